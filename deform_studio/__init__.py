@@ -1,0 +1,36 @@
+"""Deform Studio: change 3D shapes by example and by physics.
+
+Names load on first use, so importing the package brings in neither torch, VTK nor Qt.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "runtime.errors": ("InputError", "StudioError"),
+    "geometry.shapes": ("Cloud", "Surface", "Solid"),
+    "geometry.distances": ("chamfer",),
+    "formats": ("read", "read_all", "write"),
+    "incontext.loading": ("load_model",),
+    "meshing": ("tetrahedralize",),
+    "elasticity": (
+        *("Material", "Study", "Box", "Side", "Patch", "Nodes"),
+        *("Fixed", "Sliding", "Displacement", "Force", "Pressure", "Gravity"),
+    ),
+    "pretraining.encoder": ("load_encoder",),
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from deform_studio.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,65 @@
+"""The `deform-studio` command: picks the module that handles the arguments, and reports errors.
+
+Each module has `add_arguments(parser)` and `run(arguments)`, and imports what is heavy in `run`.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from deform_studio import __version__
+from deform_studio.runtime.errors import Cancelled, InputError, StudioError
+
+COMMANDS = {
+    "info": "say what a file holds",
+    "convert": "save a file in another format",
+    "predict": "do to shapes what one before/after pair shows",
+    "mesh": "turn a shape into a solid",
+    "solve": "hold a part, load it, and get its stresses",
+    "evaluate": "score a model on a data set",
+    "embed": "turn shapes into feature vectors",
+    "demo": "run the built-in demonstration, and write its pictures and figures",
+}
+TRAIN_FLAG = "--train"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    module, parser, words = _route(words)
+    command = import_module(f"deform_studio.cli.{module}")
+    command.add_arguments(parser)
+    try:
+        return command.run(parser.parse_args(words)) or 0
+    except StudioError as error:
+        print(f"deform-studio: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except (KeyboardInterrupt, Cancelled):
+        return 130
+
+
+def _route(words: list[str]) -> tuple[str, argparse.ArgumentParser, list[str]]:
+    if words and words[0] in COMMANDS:
+        name = words[0]
+        summary = COMMANDS[name][0].upper() + COMMANDS[name][1:] + "."
+        return (
+            name,
+            argparse.ArgumentParser(f"deform-studio {name}", description=summary),
+            words[1:],
+        )
+    if any(word.partition("=")[0] == TRAIN_FLAG for word in words):
+        return (
+            "train",
+            argparse.ArgumentParser("deform-studio", description="Train a model."),
+            words,
+        )
+    listing = {**COMMANDS, TRAIN_FLAG: "train DeformPIC, the physics encoder or both"}
+    parser = argparse.ArgumentParser(
+        "deform-studio",
+        description="Change 3D shapes by example and by physics. With no command, opens the window.",
+        epilog="commands (each has its own --help):\n"
+        + "\n".join(f"  {name:<10}{summary}" for name, summary in listing.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"Deform Studio {__version__}")
+    return "window", parser, words

@@ -1,0 +1,1 @@
+"""What is open in the studio, and its background jobs. No Qt."""

@@ -1,0 +1,1 @@
+"""Linear elasticity: materials, supports, loads, solver and results."""

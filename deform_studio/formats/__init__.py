@@ -1,0 +1,1 @@
+"""Reading and writing shapes, one module a format family."""

@@ -1,0 +1,1 @@
+"""Shapes, and what can be done to them with NumPy and SciPy alone."""

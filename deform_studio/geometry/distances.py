@@ -1,0 +1,24 @@
+"""How far shapes lie from each other."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deform_studio.geometry.neighbours import nearest
+from deform_studio.geometry.shapes import Shape, as_shape
+
+
+def distances_to(target: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The distance (N,) from each of `points` to the nearest point of `target`."""
+    return nearest(target, points)[0][:, 0]
+
+
+def chamfer(a: Shape | ArrayLike, b: Shape | ArrayLike) -> float:
+    """The mean squared distance to the nearest point each way, summed, in the input's units.
+
+    >>> chamfer([[0, 0, 0]], [[0, 0, 2]])
+    8.0
+    """
+    first, second = as_shape(a).points, as_shape(b).points
+    return float(
+        np.mean(distances_to(second, first) ** 2) + np.mean(distances_to(first, second) ** 2)
+    )

@@ -1,0 +1,1 @@
+"""DeformPIC: changing a shape as one example pair shows."""

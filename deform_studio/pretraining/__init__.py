@@ -1,0 +1,1 @@
+"""The physics-driven encoder."""

@@ -1,0 +1,1 @@
+"""Errors, progress, cancellation, child processes and atomic writes."""

@@ -1,0 +1,48 @@
+"""What a model gives the training loop: batches, a loss and an evaluation."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+Batch = dict[str, Tensor]
+
+
+class Recipe(ABC):
+    """One model with its data. The loop owns everything else.
+
+    A model's package has `recipe.build(config, device) -> Recipe`, called after torch is seeded.
+    """
+
+    network: nn.Module
+    """Holds every trained weight."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """The JSON that rebuilds `network`. It is stored inside each weights file."""
+
+    @abstractmethod
+    def batch(self, size: int, generator: torch.Generator) -> Batch:
+        """Draw a whole batch on the device, using no randomness but `generator`.
+
+        The loop seeds it from the step, so a run resumes exactly, and gives each process its
+        share of every tensor's first axis. Shapes are the same at every step.
+        """
+
+    @abstractmethod
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        """Scalars that are means over the batch. "loss" is minimised and the rest are logged.
+
+        On CUDA this runs in mixed precision and may be captured as a graph, so it must not read
+        tensors back to the host or branch on their values.
+        """
+
+    @abstractmethod
+    def evaluate(self) -> dict[str, float]:
+        """Scores on held-out shapes. The lowest "validation" marks the best checkpoint."""
+
+    @abstractmethod
+    def preview(self) -> dict[str, np.ndarray]:
+        """Named clouds (N, 3) that show the current network at work on one fixed example."""
