@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from deform_studio.training.weights import load_into
+
 Batch = dict[str, Tensor]
 
 
@@ -27,8 +29,10 @@ class Recipe(ABC):
     def batch(self, size: int, generator: torch.Generator) -> Batch:
         """Draw a whole batch on the device, using no randomness but `generator`.
 
-        The loop seeds it from the step, so a run resumes exactly, and gives each process its
-        share of every tensor's first axis. Shapes are the same at every step.
+        The generator is on the device too. The loop seeds it from the step, so a run resumes
+        exactly, and gives each process its share of every tensor's first axis. Choices made on
+        the host can come from `np.random.default_rng(generator.initial_seed())`. Shapes are the
+        same at every step.
         """
 
     @abstractmethod
@@ -41,8 +45,15 @@ class Recipe(ABC):
 
     @abstractmethod
     def evaluate(self) -> dict[str, float]:
-        """Scores on held-out shapes. The lowest "validation" marks the best checkpoint."""
+        """Scores on held-out shapes. The lowest "validation" marks the best checkpoint.
+
+        This and `preview` run in float32 without gradients, on the averaged weights in eval mode.
+        """
 
     @abstractmethod
     def preview(self) -> dict[str, np.ndarray]:
         """Named clouds (N, 3) that show the current network at work on one fixed example."""
+
+    def start_from(self, path: str) -> None:
+        """Take the weights to be fine-tuned. Called once, before the first step."""
+        load_into(self.network, path)

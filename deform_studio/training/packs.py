@@ -1,0 +1,213 @@
+"""Sets of shapes for training and evaluation: a pack, a folder of files, or the built-in ones."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from deform_studio.geometry.frame import Frame
+from deform_studio.geometry.sampling import sample_evenly
+from deform_studio.geometry.shapes import Shape
+from deform_studio.runtime.errors import InputError
+from deform_studio.runtime.progress import report
+
+SPLITS = ("train", "val", "test")
+BUILT_IN_SHAPES = 240
+# Public packs that do not state their up axis, and whose axis is not z.
+_KNOWN_UP = {"open_shapes": "y", "shapenetpart": "y"}
+# Turns that stand a shape up along +Z, for points as rows.
+_TO_Z_UP = {
+    "x": np.array([[0, 0, 1], [0, 1, 0], [-1, 0, 0]], np.float32),
+    "y": np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], np.float32),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeSet:
+    """Shapes of equal point count in the unit ball, each in farthest-point order.
+
+    `arrays` holds whole arrays by their names in a pack, possibly mapped from disk, and `rows`
+    says which of their shapes belong to this set.
+    """
+
+    arrays: dict[str, np.ndarray]
+    rows: np.ndarray
+    up: str = "z"
+    """The stored up axis, which `points` turns to +Z."""
+    skipped: tuple[str, ...] = field(default=())
+    """Why each unreadable file was left out."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Any) -> "ShapeSet":
+        """The shapes at `rows`: indices, a slice or a mask."""
+        return replace(self, rows=self.rows[rows])
+
+    def subset(self, *splits: str) -> "ShapeSet":
+        """The shapes in the named splits: "train", "val" or "test"."""
+        return self.take(np.isin(self.splits, splits))
+
+    def points(self, count: int | None = None) -> np.ndarray:
+        """Read the first `count` points of each shape, as (n, count, 3) float32."""
+        return stand_up(self.arrays["points"][self.rows, :count].astype(np.float32), self.up)
+
+    def parts(self, count: int | None = None) -> np.ndarray | None:
+        """Read the part (n, count) of each point, where the shapes have parts."""
+        if "parts" not in self.arrays:
+            return None
+        return self.arrays["parts"][self.rows, :count].astype(np.int64)
+
+    @property
+    def point_count(self) -> int:
+        return self.arrays["points"].shape[1]
+
+    @property
+    def names(self) -> np.ndarray:
+        return self.arrays["names"][self.rows]
+
+    @property
+    def splits(self) -> np.ndarray:
+        return self.arrays["split"][self.rows]
+
+    @property
+    def groups(self) -> np.ndarray:
+        """Variants of one object share a group, and so a split."""
+        return self.arrays["group"][self.rows]
+
+    @property
+    def labels(self) -> np.ndarray | None:
+        """Indices into `classes`, where the shapes have classes."""
+        return self.arrays["labels"][self.rows] if "labels" in self.arrays else None
+
+    @property
+    def classes(self) -> list[str]:
+        return self.arrays["classes"].tolist() if "classes" in self.arrays else []
+
+
+def load_shapes(
+    path: str | Path | None, *, up: str = "z", count: int = 2048, built_in: int = BUILT_IN_SHAPES
+) -> ShapeSet:
+    """Open a pack (.npz), a folder of shape files or, given None, `built_in` procedural shapes.
+
+    `up` is the data's up axis, to be turned to +Z: "z" leaves the points as they are, and "auto"
+    takes what a pack states. `count` points are drawn from shapes that are not yet in a pack.
+    Without a "val" split, a tenth of the training groups become one. "test" is never touched.
+    """
+    skipped: list[str] = []
+    if path is None:
+        arrays, up = _pack_of(_built_in_shapes(built_in), count, skipped), "z"
+    elif not (path := Path(path).expanduser()).exists():
+        raise InputError(f"{path} does not exist. Give a pack (.npz) or a folder of shapes.")
+    elif path.suffix.lower() == ".npz" and path.is_file():
+        arrays = _read_pack(path)
+    else:
+        arrays = _pack_of(_shapes_in(path, skipped), count, skipped)
+        if not arrays:
+            raise InputError("\n".join([f"{path} holds no readable shapes.", *skipped[:10]]))
+    if up == "auto":
+        up = str(arrays.get("up", _KNOWN_UP.get(Path(path or "").stem, "z")))
+    total = len(arrays["points"])
+    arrays.setdefault("names", np.arange(total).astype(str))
+    arrays.setdefault("group", np.arange(total))
+    arrays["split"] = hold_out(arrays.get("split", np.full(total, "train")), arrays["group"])
+    return ShapeSet(arrays, np.arange(total), up, tuple(skipped))
+
+
+def hold_out(splits: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Move a tenth of the training groups to "val", unless there is such a split already."""
+    training = splits == "train"
+    candidates = np.unique(groups[training])
+    if (splits == "val").any() or len(candidates) < 2:
+        return splits
+    chosen = np.random.default_rng(0).permutation(candidates)[: max(1, round(len(candidates) / 10))]
+    return np.where(training & np.isin(groups, chosen), "val", splits)
+
+
+def stand_up(points: np.ndarray, up: str) -> np.ndarray:
+    """Turn points whose up axis is `up`, so that it becomes +Z."""
+    return points @ _TO_Z_UP[up] if up in _TO_Z_UP else points
+
+
+def _read_pack(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with np.load(path) as pack:
+            return dict(pack)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is damaged, or is not a pack ({error}).") from error
+
+
+_Entry = tuple[Shape, str, str, str]  # a shape, its name, its class and its split
+
+
+def _built_in_shapes(total: int) -> Iterator[_Entry]:
+    from deform_studio.geometry.procedural import FAMILIES, make_shape
+
+    families = list(FAMILIES)
+    for index in range(total):
+        report("Making shapes", index / total)
+        seed, family = index // len(families), families[index % len(families)]
+        yield make_shape(family, seed), f"{family}/{seed}", family, "train"
+
+
+def _shapes_in(path: Path, skipped: list[str]) -> Iterator[_Entry]:
+    from deform_studio.formats import read_all
+
+    files = shape_files(path) if path.is_dir() else [path]
+    for index, file in enumerate(files):
+        report("Reading shapes", index / len(files))
+        name = file.relative_to(path if path.is_dir() else path.parent)
+        folders = name.parts[:-1]
+        split = next((part.lower() for part in folders if part.lower() in SPLITS), "train")
+        label = next((part for part in folders if part.lower() not in SPLITS), "")
+        try:
+            shapes = read_all(file)
+        except InputError as error:
+            skipped.append(str(error))
+            continue
+        for number, shape in enumerate(shapes):
+            yield shape, name.as_posix() + (f"/{number}" if len(shapes) > 1 else ""), label, split
+
+
+def shape_files(folder: Path) -> list[Path]:
+    """The files under `folder` that look like shapes, in a fixed order."""
+    from deform_studio.formats import READABLE
+
+    suffixes = tuple(suffix for family in READABLE.values() for suffix in family)
+    return [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.name.lower().endswith(suffixes)
+        and file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    ]
+
+
+def _pack_of(entries: Iterator[_Entry], count: int, skipped: list[str]) -> dict[str, np.ndarray]:
+    points, parts, facts = [], [], []
+    for shape, name, label, split in entries:
+        try:
+            cloud = sample_evenly(shape, count)
+        except InputError as error:
+            skipped.append(f"{name}: {error}")
+            continue
+        cycle = np.arange(count) % len(cloud.points)
+        points.append(Frame.around(cloud.points).enter(cloud.points)[cycle].astype(np.float32))
+        if "part" in cloud.fields:
+            parts.append(cloud.fields["part"][cycle])
+        facts.append((name, label, split, len(cloud.points), zlib.crc32(points[-1].tobytes())))
+    if not points:
+        return {}
+    names, labels, splits, counts, checksums = map(np.array, zip(*facts, strict=True))
+    # Copies of one file share a checksum, so none is held out while its twin is trained on.
+    arrays = {"points": np.stack(points), "names": names, "split": splits, "counts": counts}
+    arrays["group"] = checksums
+    if len(parts) == len(points):
+        arrays["parts"] = np.stack(parts)
+    if all(labels):
+        arrays["classes"], arrays["labels"] = np.unique(labels, return_inverse=True)
+    return arrays

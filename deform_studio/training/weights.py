@@ -1,0 +1,90 @@
+"""Weights files: safetensors that carry the description of their own network.
+
+torch is imported only where tensors are touched, so the window can read a header without it.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from safetensors import SafetensorError, safe_open
+
+from deform_studio.runtime.atomic import atomic_path
+from deform_studio.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+FORMAT_VERSION = 1
+BEST, LAST = "best.safetensors", "last.safetensors"
+_HEADER_KEY = "deform_studio"
+
+
+def write_weights(
+    path: str | Path,
+    state: Mapping[str, Tensor],
+    description: Mapping[str, Any],
+    training: Mapping[str, Any] | None = None,
+) -> None:
+    """Save `state` with the JSON that rebuilds its network, and facts about its training."""
+    from safetensors.torch import save
+
+    header = {"format": FORMAT_VERSION, "description": description, "training": training or {}}
+    # Copies, because safetensors refuses tensors that share memory.
+    tensors = {name: t.detach().to("cpu", copy=True).contiguous() for name, t in state.items()}
+    with atomic_path(path) as draft:
+        draft.write_bytes(save(tensors, {_HEADER_KEY: json.dumps(header)}))
+
+
+def read_weights(path: str | Path, model: str = "") -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The state dict and description in a weights file, or a run folder's best ones.
+
+    `model` picks one from the folder of a run that trained both.
+    """
+    from safetensors.torch import load
+
+    file = find_weights(path, model)
+    description = read_header(file)["description"]
+    return load(file.read_bytes()), description
+
+
+def load_into(network: nn.Module, path: str | Path) -> None:
+    """Give `network` the weights at `path`, which must be of the same architecture."""
+    state, description = read_weights(path)
+    wanted = {name: tensor.shape for name, tensor in network.state_dict().items()}
+    if wanted != {name: tensor.shape for name, tensor in state.items()}:
+        raise InputError(
+            f"The weights in {path} do not fit this network. Choose the preset and options that "
+            f"they were trained with: {json.dumps(description)}."
+        )
+    network.load_state_dict(state)
+
+
+def find_weights(path: str | Path, model: str = "") -> Path:
+    """The weights file that `path` stands for."""
+    path = Path(path).expanduser()
+    if not path.is_dir():
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Give a weights file or a run folder.")
+        return path
+    for file in (path / BEST, path / LAST, path / model / BEST, path / model / LAST):
+        if file.is_file():
+            return file
+    raise InputError(f"{path} holds no weights yet. Give a run folder that has a checkpoint.")
+
+
+def read_header(file: Path) -> dict[str, Any]:
+    """A weights file's "description" and "training" facts, without its tensors."""
+    try:
+        with safe_open(file, "numpy") as opened:
+            header = json.loads((opened.metadata() or {})[_HEADER_KEY])
+    except KeyError:
+        raise InputError(f"{file} holds weights, but not Deform Studio's.") from None
+    except (SafetensorError, OSError, ValueError) as error:
+        raise InputError(f"{file} is damaged, or is not a weights file ({error}).") from error
+    if header["format"] > FORMAT_VERSION:
+        raise InputError(f"{file} was written by a newer Deform Studio. Upgrade to open it.")
+    return header
