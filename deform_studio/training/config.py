@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -133,6 +134,14 @@ def read_config_file(path: str | Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise InputError(f'{path} must hold one JSON object, such as {{"steps": 1000}}.')
     return values
+
+
+def parse_value(text: str) -> Any:
+    """A setting as a person types it: a number, true or false, JSON, or else plain text."""
+    for parse in (json.loads, float, lambda word: {"true": True, "false": False}[word.lower()]):
+        with suppress(ValueError, KeyError):
+            return parse(text)
+    return text
 
 
 def _checked(name: str, value: Any, kind: Any) -> Any:

@@ -89,6 +89,9 @@ class Learner:
             torch._foreach_copy_(live, kept)
             self._recipe.network.train()
 
+    def is_finite(self) -> bool:
+        return bool(torch.stack([t.isfinite().all() for t in self._live.values()]).all())
+
     def state(self) -> dict[str, Tensor]:
         state = {f"network/{name}": t for name, t in self._recipe.network.state_dict().items()}
         state |= {f"average/{name}": tensor for name, tensor in self._average.items()}

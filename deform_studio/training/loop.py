@@ -3,23 +3,23 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from deform_studio.runtime.errors import InputError, StudioError
 from deform_studio.training.config import RunConfig
-from deform_studio.training.folder import RunFolder, State, Status
+from deform_studio.training.folder import Row, RunFolder, State, Status
 from deform_studio.training.learner import Learner, learning_rate
 from deform_studio.training.recipe import Recipe
 from deform_studio.training.team import Team
 from deform_studio.training.weights import read_header, read_weights, write_weights
 
-Listener = Callable[[Status, dict[str, Any]], None]
-"""Hears each line of metrics, in the leading process."""
+Listener = Callable[[Status, Row | None], None]
+"""Hears of each change of state and each line of metrics, in the leading process."""
 
 EVALUATIONS = 10
 LEAST_STEPS_BETWEEN_EVALUATIONS = 20
@@ -34,7 +34,7 @@ class Position:
     step: int = 0
     seconds: float = 0.0
     evaluated_step: int = 0
-    evaluated_progress: float = 0.0
+    evaluated_seconds: float = 0.0
 
 
 class _Plan(NamedTuple):
@@ -66,11 +66,11 @@ class Loop:
             recipe.start_from(config.start_from)
         self._learner = Learner(recipe, config, team)
         self._at = self._restore() if resuming else Position()
-        self._logged = Position(**asdict(self._at))
+        self._logged = replace(self._at)
         self._sums: dict[str, Tensor] = {}
         self._skipped_in_a_row = 0
         self._save_at = time.monotonic() + SECONDS_BETWEEN_SAVES
-        self._tick = time.monotonic()
+        self._tick = self._status_written = time.monotonic()
 
     def run(self) -> Status:
         """Train until the run is over or the user stops it."""
@@ -93,6 +93,7 @@ class Loop:
         return self._announce(State.FINISHED)
 
     def _begin(self) -> None:
+        self.status.device, self.status.samples_per_second = self._team.describe(), None
         self._folder.drop_metrics_after(self._at.step)
         if self._at.step == 0:
             with self._learner.averaged():
@@ -125,8 +126,9 @@ class Loop:
         if config.evaluate_every:
             evaluate = at.step % config.evaluate_every == 0
         else:
+            last = self._progress(Position(at.evaluated_step, at.evaluated_seconds))
             evaluate = (
-                int(progress * EVALUATIONS) > int(at.evaluated_progress * EVALUATIONS)
+                int(progress * EVALUATIONS) > int(last * EVALUATIONS)
                 and at.step - at.evaluated_step >= LEAST_STEPS_BETWEEN_EVALUATIONS
             )
         evaluate = evaluate or progress >= 1
@@ -152,11 +154,13 @@ class Loop:
             plan = plan._replace(evaluate=True, save=True)
         elapsed = max(at.seconds - self._logged.seconds, 1e-9)
         speed = steps * self._config.batch_size / elapsed
-        row = {"step": at.step, **losses, "learning_rate": rate}
+        row: Row = {"step": at.step, **losses, "learning_rate": rate, "time": round(time.time(), 3)}
         row |= {"samples_per_second": round(speed, 2), "seconds": round(at.seconds, 3)}
+        if plan.save and not self._learner.is_finite():
+            raise self._diverged("weights are")
         if plan.evaluate:
-            at.evaluated_step, at.evaluated_progress = at.step, self._progress(at)
-        self._logged = Position(**asdict(at))
+            at.evaluated_step, at.evaluated_seconds = at.step, at.seconds
+        self._logged = replace(at)
         if self._team.leads:
             if plan.evaluate:
                 row["scores"] = self._evaluate_and_keep_best()
@@ -164,6 +168,9 @@ class Loop:
             if plan.save:
                 self._save(row.get("scores", {}))
             self._estimate(speed)
+            if time.monotonic() - self._status_written > 0.25:
+                self._status_written = time.monotonic()
+                self._folder.write_status(self.status)
             self._listener(self.status, row)
         if plan.save:
             self._tick = time.monotonic()
@@ -175,13 +182,17 @@ class Loop:
         self._sums = {}
         skipped = round(losses.pop("skipped") * steps)
         self._skipped_in_a_row = self._skipped_in_a_row + steps if skipped == steps else 0
-        if not math.isfinite(losses["loss"]) or self._skipped_in_a_row >= MOST_SKIPPED_STEPS:
-            what = "gradient" if math.isfinite(losses["loss"]) else "loss"
-            raise StudioError(
-                f"The {what} is not finite (NaN or infinite) at step {self._at.step}. "
-                "Try a lower --learning-rate, and check the data."
-            )
+        if not math.isfinite(losses["loss"]):
+            raise self._diverged("loss is")
+        if self._skipped_in_a_row >= min(MOST_SKIPPED_STEPS, self._config.steps or math.inf):
+            raise self._diverged("gradients are")
         return {**_finite(losses), "skipped_steps": skipped} if skipped else _finite(losses)
+
+    def _diverged(self, subject: str) -> StudioError:
+        return StudioError(
+            f"The {subject} not finite (NaN or infinite) at step {self._at.step:,}. "
+            "Try a lower --learning-rate, and check the data."
+        )
 
     def _evaluate(self) -> dict[str, float]:
         torch.manual_seed(self._config.seed)
@@ -197,7 +208,9 @@ class Loop:
         return scores
 
     def _export(self, file: Path, scores: dict[str, float]) -> None:
-        facts = {"model": self._config.model, "step": self._at.step, "scores": scores}
+        config = self._config
+        facts: Row = {"model": config.model, "preset": config.preset, "step": self._at.step}
+        facts["scores"] = scores
         write_weights(file, self._recipe.network.state_dict(), self._recipe.describe(), facts)
 
     def _save(self, scores: dict[str, float]) -> None:
@@ -248,6 +261,7 @@ class Loop:
         self.status.step, self.status.progress = self._at.step, self._progress(self._at)
         if self._team.leads:
             self._folder.write_status(self.status)
+            self._listener(self.status, None)
         return self.status
 
 

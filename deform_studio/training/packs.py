@@ -1,9 +1,9 @@
 """Sets of shapes for training and evaluation: a pack, a folder of files, or the built-in ones."""
 
-import zipfile
+import logging
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,12 @@ from deform_studio.geometry.sampling import sample_evenly
 from deform_studio.geometry.shapes import Shape
 from deform_studio.runtime.errors import InputError
 from deform_studio.runtime.progress import report
+from deform_studio.training.arrays import open_arrays
 
 SPLITS = ("train", "val", "test")
 BUILT_IN_SHAPES = 240
+_SPLIT_NAMES = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+_SPLIT_NAMES |= {split: split for split in SPLITS}
 # Public packs that do not state their up axis, and whose axis is not z.
 _KNOWN_UP = {"open_shapes": "y", "shapenetpart": "y"}
 # Turns that stand a shape up along +Z, for points as rows.
@@ -38,8 +41,10 @@ class ShapeSet:
     rows: np.ndarray
     up: str = "z"
     """The stored up axis, which `points` turns to +Z."""
-    skipped: tuple[str, ...] = field(default=())
+    skipped: tuple[str, ...] = ()
     """Why each unreadable file was left out."""
+    raw: bool = False
+    """Whether the stored shapes are at any place and size, with their rows in any order."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -54,13 +59,27 @@ class ShapeSet:
 
     def points(self, count: int | None = None) -> np.ndarray:
         """Read the first `count` points of each shape, as (n, count, 3) float32."""
-        return stand_up(self.arrays["points"][self.rows, :count].astype(np.float32), self.up)
+        points = self._read("points", count)
+        if not (finite := np.isfinite(points).all(axis=(1, 2))).all():
+            raise InputError(
+                f"Shape {self.names[~finite][0]} of the pack has NaN or infinite points."
+            )
+        if self.raw and len(points):
+            points = np.stack([Frame.around(cloud).enter(cloud) for cloud in points.astype(float)])
+        return stand_up(points.astype(np.float32), self.up)
 
     def parts(self, count: int | None = None) -> np.ndarray | None:
         """Read the part (n, count) of each point, where the shapes have parts."""
         if "parts" not in self.arrays:
             return None
-        return self.arrays["parts"][self.rows, :count].astype(np.int64)
+        return self._read("parts", count).astype(np.int64)
+
+    def _read(self, name: str, count: int | None) -> np.ndarray:
+        if not self.raw:
+            return self.arrays[name][self.rows, :count]
+        # The first rows of a scan may all lie at one end of it.
+        shuffled = np.random.default_rng(0).permutation(self.point_count)
+        return self.arrays[name][self.rows][:, shuffled[:count]]
 
     @property
     def point_count(self) -> int:
@@ -110,12 +129,15 @@ def load_shapes(
         if not arrays:
             raise InputError("\n".join([f"{path} holds no readable shapes.", *skipped[:10]]))
     if up == "auto":
-        up = str(arrays.get("up", _KNOWN_UP.get(Path(path or "").stem, "z")))
+        up = str(arrays.get("up", _KNOWN_UP.get(Path(path or "").stem, "z"))).lower()
+    if up not in ("x", "y", "z"):
+        raise InputError(f"The up axis must be x, y or z, not {up!r}.")
     total = len(arrays["points"])
     arrays.setdefault("names", np.arange(total).astype(str))
     arrays.setdefault("group", np.arange(total))
     arrays["split"] = hold_out(arrays.get("split", np.full(total, "train")), arrays["group"])
-    return ShapeSet(arrays, np.arange(total), up, tuple(skipped))
+    raw = not _in_unit_ball(arrays["points"])
+    return ShapeSet(arrays, np.arange(total), up, warn_of_skipped(skipped), raw)
 
 
 def hold_out(splits: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -133,12 +155,39 @@ def stand_up(points: np.ndarray, up: str) -> np.ndarray:
     return points @ _TO_Z_UP[up] if up in _TO_Z_UP else points
 
 
+def warn_of_skipped(skipped: list[str]) -> tuple[str, ...]:
+    for reason in skipped:
+        logging.getLogger(__name__).warning("Skipped: %s", reason)
+    return tuple(skipped)
+
+
 def _read_pack(path: Path) -> dict[str, np.ndarray]:
-    try:
-        with np.load(path) as pack:
-            return dict(pack)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path} is damaged, or is not a pack ({error}).") from error
+    arrays = open_arrays(path)
+    points = arrays.get("points", np.empty(0))
+    if points.ndim != 3 or points.shape[2] != 3 or not points.size or points.dtype.kind not in "fi":
+        found = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+        raise InputError(
+            f'{path} is not a pack: it needs an array "points" of shape (shapes, points, 3), '
+            f"and has {found or 'none'}."
+        )
+    wanted = dict.fromkeys(("names", "split", "group", "labels"), points.shape[:1])
+    for name, shape in {**wanted, "parts": points.shape[:2]}.items():
+        if name in arrays and arrays[name].shape != shape:
+            raise InputError(f'In {path}, "{name}" has shape {arrays[name].shape}, not {shape}.')
+    if "split" in arrays:
+        splits = arrays["split"].astype(str).tolist()
+        if unknown := {split for split in splits if split.lower() not in _SPLIT_NAMES}:
+            raise InputError(f"{path} has the split {min(unknown)!r}. Use train, val or test.")
+        arrays["split"] = np.array([_SPLIT_NAMES[split.lower()] for split in splits])
+    if "labels" in arrays and ("classes" not in arrays or arrays["labels"].dtype.kind not in "iu"):
+        classes, arrays["labels"] = np.unique(arrays["labels"], return_inverse=True)
+        arrays["classes"] = classes.astype(str)
+    return arrays
+
+
+def _in_unit_ball(points: np.ndarray) -> bool:
+    some = points[:: max(1, len(points) // 64)].astype(np.float64)
+    return bool(np.allclose(np.linalg.norm(some, axis=2).max(axis=1), 1, atol=0.1))
 
 
 _Entry = tuple[Shape, str, str, str]  # a shape, its name, its class and its split
@@ -162,8 +211,8 @@ def _shapes_in(path: Path, skipped: list[str]) -> Iterator[_Entry]:
         report("Reading shapes", index / len(files))
         name = file.relative_to(path if path.is_dir() else path.parent)
         folders = name.parts[:-1]
-        split = next((part.lower() for part in folders if part.lower() in SPLITS), "train")
-        label = next((part for part in folders if part.lower() not in SPLITS), "")
+        split = next(filter(None, (_SPLIT_NAMES.get(part.lower()) for part in folders)), "train")
+        label = next((part for part in folders if part.lower() not in _SPLIT_NAMES), "")
         try:
             shapes = read_all(file)
         except InputError as error:

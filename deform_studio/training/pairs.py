@@ -14,7 +14,7 @@ from deform_studio.geometry.sampling import as_cloud, random_rows
 from deform_studio.geometry.shapes import Cloud, Shape
 from deform_studio.runtime.errors import InputError
 from deform_studio.runtime.progress import report
-from deform_studio.training.packs import hold_out, shape_files, stand_up
+from deform_studio.training.packs import hold_out, shape_files, stand_up, warn_of_skipped
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ def load_pairs(path: str | Path, *, up: str = "z", count: int = 2048) -> PairSet
         pairs += [replace(p, split=str(split)) for p, split in zip(found, splits, strict=True)]
     if not pairs:
         raise InputError(f"{path} has no folders named 'before' and 'after'.")
-    return PairSet(pairs, tuple(skipped))
+    return PairSet(pairs, warn_of_skipped(skipped))
 
 
 def _kinds(root: Path) -> dict[str, tuple[Path, Path]]:

@@ -2,13 +2,15 @@
 
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 
-from deform_studio.runtime.errors import InputError
+from deform_studio.runtime.errors import Cancelled, InputError, StudioError
+from deform_studio.runtime.progress import watch
 from deform_studio.training.config import RunConfig
 from deform_studio.training.folder import RunFolder, State, Status
 from deform_studio.training.loop import Listener, Loop
@@ -21,49 +23,105 @@ Build = Callable[[RunConfig, torch.device], Recipe]
 def train_new(config: RunConfig, build: Build) -> Status:
     """Train a new run into `config.out`, in this process alone."""
     folder = RunFolder(config.out)
-    folder.create(config)
-    with join_team(config.device) as team:
+    with folder.claim(config), join_team(config.device) as team:
         return train(folder, build, team)
 
 
 def train(
     folder: RunFolder, build: Build, team: Team, listener: Listener = lambda status, row: None
 ) -> Status:
-    """Train the run in `folder`, from its checkpoint if it has one."""
-    config = folder.read_config()
-    if config.batch_size < team.size:
-        raise InputError(f"A batch of {config.batch_size} cannot feed {team.size} processes.")
-    # Distances need all of float32: TF32's ten bits would swap near neighbours.
-    torch.set_float32_matmul_precision("highest")
-    with folder.lock() if team.leads else nullcontext():
-        torch.manual_seed(config.seed)
-        with team.leader_first():
+    """Train the run in `folder`, which the leader has claimed, from its checkpoint if it has one.
+
+    Ctrl-C and SIGTERM save, and then raise `Cancelled`.
+    """
+    with _explaining_faults(folder, team):
+        config = folder.read_config()
+        if config.batch_size < team.size:
+            raise InputError(f"A batch of {config.batch_size} cannot feed {team.size} processes.")
+        # Distances need all of float32: TF32's ten bits would swap near neighbours.
+        torch.set_float32_matmul_precision("highest")
+        with team.leader_first(), watch(_preparation(folder, listener) if team.leads else None):
+            torch.manual_seed(config.seed)
             recipe = build(config, team.device)
         recipe.network.to(team.device)
-        with _stop_on_signals() as stop:
-            loop = Loop(
-                recipe,
-                config,
-                team,
-                lambda: State.STOPPED if stop.is_set() else State.RUNNING,
-                listener,
-            )
-            return loop.run()
+        with _noting_signals() as signalled:
+
+            def wish() -> State:
+                return State.STOPPED if signalled.is_set() else folder.wish()
+
+            status = Loop(recipe, config, team, wish, listener).run()
+    if team.agree(signalled.is_set()):
+        raise Cancelled
+    return status
+
+
+def _preparation(folder: RunFolder, listener: Listener) -> Callable[[str, float | None], None]:
+    """Pass on what a recipe reports while it prepares its data, and let the user stop it."""
+    told = time.monotonic()
+
+    def tell(stage: str, fraction: float | None) -> None:
+        nonlocal told
+        if folder.wish() == State.STOPPED:
+            raise Cancelled
+        if time.monotonic() - told > 0.5:
+            told = time.monotonic()
+            message = stage if fraction is None else f"{stage}: {fraction:.0%}"
+            listener(folder.set_state(State.PREPARING, message), None)
+
+    folder.set_state(State.PREPARING)
+    return tell
 
 
 @contextmanager
-def _stop_on_signals() -> Iterator[threading.Event]:
-    """Turn Ctrl-C and SIGTERM into a wish to stop, so that the loop saves first."""
-    stop = threading.Event()
+def _noting_signals() -> Iterator[threading.Event]:
+    """Let the loop finish its step and save. A second Ctrl-C does not wait."""
+    signalled = threading.Event()
 
-    def ask(*_: Any) -> None:
-        stop.set()
+    def note(number: int, _: Any) -> None:
+        if signalled.is_set() and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        signalled.set()
 
     in_main = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-    before = {number: signal.signal(number, ask) for number in numbers}
+    before = {number: signal.signal(number, note) for number in numbers}
     try:
-        yield stop
+        yield signalled
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def _explaining_faults(folder: RunFolder, team: Team) -> Iterator[None]:
+    """Say what went wrong in the user's terms, here and in the run's status."""
+    try:
+        yield
+    except (Cancelled, KeyboardInterrupt):
+        if team.leads:
+            folder.set_state(State.STOPPED)
+        raise
+    except Exception as error:
+        cause = _cause(error)
+        message = cause or f"{type(error).__name__}: {error}"
+        if folder.checkpoint_file.exists() and not isinstance(error, InputError):
+            message += " The last good checkpoint is kept, and --resume continues from it."
+        if team.leads:
+            folder.set_state(State.FAILED, message)
+        if cause is None or isinstance(error, InputError):
+            raise
+        raise StudioError(message) from error
+
+
+def _cause(error: Exception) -> str | None:
+    """A sentence for the faults that are no bug."""
+    if isinstance(error, StudioError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"Cannot use {error.filename or 'the run folder'}: {error.strerror or error}."
+    # Only CUDA's allocator has an exception class of its own.
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or any(
+        words in str(error) for words in ("out of memory", "DefaultCPUAllocator")
+    ):
+        return "Training ran out of memory. Try a smaller --batch-size."
+    return None

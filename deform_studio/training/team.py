@@ -15,8 +15,8 @@ from deform_studio.runtime.errors import InputError
 
 T = TypeVar("T")
 
-# The others wait this long while the leader prepares data or evaluates.
-_PATIENCE = timedelta(days=1)
+# The others wait while the leader queues, prepares data, evaluates or is paused.
+_PATIENCE = timedelta(days=14)
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,13 @@ class Team:
     def leads(self) -> bool:
         """Whether this is the process that evaluates, writes and speaks."""
         return self.rank == 0
+
+    def describe(self) -> str:
+        if self.device.type == "cuda":
+            name = torch.cuda.get_device_name(self.device)
+        else:
+            name = {"cpu": "CPU", "mps": "Apple GPU"}[self.device.type]
+        return name if self.size == 1 else f"{self.size} × {name}"
 
     def agree(self, value: T) -> T:
         """The leader's `value`, in every process."""
@@ -62,7 +69,7 @@ def join_team(device_name: str) -> Iterator[Team]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Team(device)
         return
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
     try:
         hosts = distributed.new_group(backend="gloo", timeout=_PATIENCE)
         yield Team(device, distributed.get_rank(), distributed.get_world_size(), hosts)

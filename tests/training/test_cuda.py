@@ -1,9 +1,7 @@
-import os
-import signal
-
 import pytest
 import torch
 
+from deform_studio.training.folder import State
 from deform_studio.training.learner import Learner
 from deform_studio.training.team import join_team
 from deform_studio.training.weights import read_weights
@@ -74,7 +72,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, cuda_graph):
         new_run(tmp_path / name, device="cuda", cuda_graph=cuda_graph) for name in "ab"
     )
     finish(whole)
-    assert finish(broken, listener=lambda *_: os.kill(os.getpid(), signal.SIGINT)).step < 40
+    assert finish(broken, listener=lambda *_: broken.ask(State.STOPPED)).step < 40
     finish(broken)
     assert_same_weights(whole, broken)
 

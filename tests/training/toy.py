@@ -53,5 +53,5 @@ def new_run(path, **values):
 
 
 def finish(folder, recipe=Toy, listener=lambda status, row: None):
-    with join_team(folder.read_config().device) as team:
+    with folder.claim(), join_team(folder.read_config().device) as team:
         return train(folder, recipe, team, listener)
