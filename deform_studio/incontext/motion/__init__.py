@@ -1,0 +1,1 @@
+"""The closed-form part of a prompt: the motion that takes its before to its after."""

@@ -1,0 +1,157 @@
+"""Maps of space, and their least-squares fits to points whose rows match.
+
+Fits expect points in or near the unit ball, and a weight for each row.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+
+import numpy as np
+from scipy.linalg import solve
+from scipy.spatial.distance import cdist
+
+from deform_studio.geometry.sampling import farthest_rows
+
+# A polynomial is trusted this far from the centre, and held constant beyond.
+_REACH = 1.5
+# How much smaller each further degree's coefficients are expected to be.
+_DECAY = 0.5
+_BUMPS = 160
+_CHUNK = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """x ↦ x·linear + shift, plus a polynomial and Gaussian bumps where the motion is smooth."""
+
+    kind: str  # "none", "rigid", "affine" or "smooth"
+    linear: np.ndarray
+    shift: np.ndarray
+    polynomial: "Polynomial | None" = None
+    bumps: "Bumps | None" = None
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        if self.kind == "none":
+            return points
+        moved = points @ self.linear + self.shift
+        for term in (self.polynomial, self.bumps):
+            if term is not None:
+                for start in range(0, len(points), _CHUNK):
+                    moved[start : start + _CHUNK] += term(points[start : start + _CHUNK])
+        return moved
+
+    def turn_normals(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        """The normals at `points` after the motion, each as long as it was."""
+        jacobian = self.linear[None]
+        if self.kind == "smooth":
+            step, moved = 1e-6, self(points)
+            jacobian = (
+                np.stack([self(points + step * axis) - moved for axis in np.eye(3)], 1) / step
+            )
+        cofactors = np.cross(np.roll(jacobian, -1, 1), np.roll(jacobian, -2, 1))
+        turned = (normals[:, None] @ cofactors)[:, 0] * (-1 if self.mirrors else 1)
+        lengths = np.linalg.norm(turned, axis=1, keepdims=True)
+        return turned * np.linalg.norm(normals, axis=1, keepdims=True) / np.maximum(lengths, 1e-300)
+
+    @property
+    def mirrors(self) -> bool:
+        return self.kind == "affine" and bool(np.linalg.det(self.linear) < 0)
+
+
+STILL = Motion("none", np.eye(3), np.zeros(3))
+
+
+@dataclass(frozen=True, eq=False)
+class Polynomial:
+    degree: int
+    coefficients: np.ndarray
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        radii = np.linalg.norm(points, axis=1, keepdims=True)
+        return _monomials(points / np.maximum(radii / _REACH, 1), self.degree) @ self.coefficients
+
+
+@dataclass(frozen=True, eq=False)
+class Bumps:
+    centres: np.ndarray
+    width: float
+    heights: np.ndarray
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return _gaussians(points, self.centres, self.width) @ self.heights
+
+
+def fit_rigid(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Motion:
+    """The best rotation and shift (Kabsch)."""
+    shares = weights / weights.sum()
+    start, end = shares @ source, shares @ target
+    left, _, right = np.linalg.svd(((source - start) * shares[:, None]).T @ (target - end))
+    left[:, -1] *= np.sign(np.linalg.det(left @ right))
+    rotation = left @ right
+    return Motion("rigid", rotation, end - start @ rotation)
+
+
+def fit_affine(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Motion:
+    """The best linear map and shift. Across a flat shape, where nothing is shown, it is rigid."""
+    rigid = fit_rigid(source, target, weights)
+    basis = np.c_[source, np.ones(len(source))] * np.sqrt(weights)[:, None]
+    left_over = (target - rigid(source)) * np.sqrt(weights)[:, None]
+    correction = np.linalg.lstsq(basis, left_over, rcond=1e-4)[0]
+    return Motion("affine", rigid.linear + correction[:3], rigid.shift + correction[3])
+
+
+def fit_smooth(
+    source: np.ndarray, target: np.ndarray, weights: np.ndarray, degree: int = 7
+) -> Motion:
+    """A polynomial whose high degrees are used only as far as the data demand them.
+
+    It carries a bend or a twist beyond the prompt's own surface, to wherever the query has points.
+    """
+    rigid = fit_rigid(source, target, weights)
+    priors = _DECAY ** np.maximum(_exponents(degree).sum(1) - 1, 0)
+    basis = _monomials(source, degree) * priors
+    coefficients = _ridge(basis, target - rigid(source), weights) * priors[:, None]
+    return Motion("smooth", rigid.linear, rigid.shift, Polynomial(degree, coefficients))
+
+
+def fit_local(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Motion:
+    """A gentle polynomial, and bumps that fade away from the prompt, for dents and joints."""
+    broad = fit_smooth(source, target, weights, degree=2)
+    centres = source[farthest_rows(source, min(_BUMPS, len(source) // 4))]
+    width = 1.5 * float(np.median(np.partition(cdist(centres, centres), 1)[:, 1])) or 1.0
+    heights = _ridge(_gaussians(source, centres, width), target - broad(source), weights)
+    return Motion(
+        "smooth", broad.linear, broad.shift, broad.polynomial, Bumps(centres, width, heights)
+    )
+
+
+def _ridge(basis: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Least squares, damped in proportion to what it cannot explain."""
+    weighted = basis * weights[:, None]
+    normal, right = weighted.T @ basis, weighted.T @ values
+    signal = weights @ np.square(values).sum(1) + 1e-300
+    damping = 1e-3
+    for _ in range(3):
+        solution = solve(normal + damping * np.eye(len(normal)), right, assume_a="pos")
+        unexplained = weights @ np.square(values - basis @ solution).sum(1) / signal
+        # What is left over is rarely independent from row to row, so more rows do not dilute it.
+        damping = len(basis) * max(0.01 * unexplained, 1e-12)
+    return solution
+
+
+@cache
+def _exponents(degree: int) -> np.ndarray:
+    return np.array([each for each in product(range(degree + 1), repeat=3) if sum(each) <= degree])
+
+
+def _monomials(points: np.ndarray, degree: int) -> np.ndarray:
+    powers = np.ones((degree + 1, 3, len(points)))
+    for power in range(degree):
+        powers[power + 1] = powers[power] * points.T
+    i, j, k = _exponents(degree).T
+    return (powers[i, 0] * powers[j, 1] * powers[k, 2]).T
+
+
+def _gaussians(points: np.ndarray, centres: np.ndarray, width: float) -> np.ndarray:
+    return np.exp(-cdist(points, centres, "sqeuclidean") / (2 * width**2))

@@ -1,0 +1,105 @@
+"""The motion of a pair in which row i of one cloud is row i of the other."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from deform_studio.geometry.neighbours import nearest
+from deform_studio.geometry.sampling import random_rows
+from deform_studio.incontext.motion.maps import (
+    STILL,
+    Motion,
+    fit_affine,
+    fit_local,
+    fit_rigid,
+    fit_smooth,
+)
+
+Fit = Callable[[np.ndarray, np.ndarray, np.ndarray], Motion]
+
+# Simplest first, each with the fewest rows that can tell it from noise.
+_FITS: tuple[tuple[Fit, int], ...] = (
+    (fit_rigid, 1),
+    (fit_affine, 8),
+    (fit_smooth, 30),
+    (fit_local, 200),
+)
+_ROWS = 4096
+_PROBES = 384
+_EXACT = 1e-12
+
+
+def rows_match(before: np.ndarray, after: np.ndarray) -> bool:
+    """Whether rows that are neighbours in one cloud are neighbours in the other."""
+    if len(before) != len(after):
+        return False
+    rows = random_rows(len(before), _ROWS)
+    before, after = before[rows], after[rows]
+    if len(rows) < 30:
+        return _same_distances(before, after)
+    probes, partners = _neighbour_pairs(after)
+    near = np.linalg.norm(before[probes] - before[partners], axis=1)
+    strangers = np.random.default_rng(0).integers(len(before), size=len(probes))
+    far = np.linalg.norm(before[probes] - before[strangers], axis=1)
+    spacing = np.linalg.norm(after[probes] - after[partners], axis=1)
+    apart = np.linalg.norm(after[probes] - after[strangers], axis=1)
+    sparseness = np.median(spacing) / max(np.median(apart), _EXACT)
+    return bool(np.median(near) <= (0.35 + 0.6 * sparseness) * np.median(far))
+
+
+def fit_matched(before: np.ndarray, after: np.ndarray) -> Motion:
+    """The simplest motion that leaves nothing over but what differs from point to point."""
+    rows = random_rows(len(before), _ROWS)
+    before, after = before[rows], after[rows]
+    probes, partners = _neighbour_pairs(after)
+    best, left_over = STILL, after - before
+    for fit, fewest in _FITS:
+        settled = len(rows) >= 30 and _coherence(left_over[probes], left_over[partners]) < 0.2
+        if settled or len(rows) < fewest or _size(left_over) < _EXACT:
+            break
+        motion = _robustly(fit, before, after)
+        remaining = after - motion(before)
+        # Bumps do not carry beyond the prompt, so they are worth it only for a large remainder.
+        needed = fit is not fit_local or _size(left_over) > 0.03 * _size(after - before)
+        if needed and _size(remaining) < 0.75 * _size(left_over):
+            best, left_over = motion, remaining
+    return best
+
+
+def _robustly(fit: Fit, before: np.ndarray, after: np.ndarray) -> Motion:
+    """Refit while rows that miss by far more than most do, such as strays, pull at the fit."""
+    weights = np.ones(len(before))
+    for _ in range(8 if fit is fit_rigid else 3):
+        motion = fit(before, after, weights)
+        misses = np.linalg.norm(after - motion(before), axis=1)
+        usual = 3 * np.median(misses) + _EXACT
+        if misses.max() < 2 * usual:
+            break
+        weights = 1 / (1 + (misses / usual) ** 2)
+    return motion
+
+
+def _neighbour_pairs(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    probes = random_rows(len(points), _PROBES)
+    distances, rows = nearest(points, points[probes], 8 if len(points) > 8 else 2)
+    # Meshes repeat a vertex for each face that has it. A copy says nothing of the neighbourhood.
+    return probes, rows[np.arange(len(probes)), (distances > 0).argmax(1)]
+
+
+def _coherence(first: np.ndarray, second: np.ndarray) -> float:
+    """How alike neighbours move, in the mean: 1 under a motion and 0 under noise."""
+    larger = np.maximum(np.square(first).sum(1), np.square(second).sum(1))
+    moving = larger > _EXACT**2
+    if not moving.any():
+        return 0.0
+    return float(np.mean((first * second).sum(1)[moving] / larger[moving]))
+
+
+def _size(offsets: np.ndarray) -> float:
+    return float(np.linalg.norm(offsets, axis=1).mean())
+
+
+def _same_distances(before: np.ndarray, after: np.ndarray) -> bool:
+    """For a handful of points, such as a box's corners: whether an affine map joins the rows."""
+    motion = fit_affine(before, after, np.ones(len(before)))
+    return _size(after - motion(before)) <= 0.2 * _size(after - after.mean(0)) + _EXACT

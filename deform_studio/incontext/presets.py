@@ -1,0 +1,44 @@
+"""Starting points for `deform-studio --train deformpic`."""
+
+from deform_studio.training.config import Preset
+
+_STUDIO_OPTIONS = {
+    "procedural": 80,  # procedural shapes, beside any data
+    "samplings": 1,  # ways in which each shape of the data is sampled
+    "validation_size": 10,  # held-out examples of each task
+    "reshape_every": 1,  # every how-manyth example is densified or denoised; 0 for none
+    "label_every": 8,  # and labelled
+    "evenness": 1.2,  # the weight of keeping new points apart
+    "conditioning": "extracted",  # or the ablations "identity" and "none"
+}
+
+PRESETS = {
+    "studio": Preset(
+        "The studio network from scratch, for two minutes on a laptop.",
+        {"minutes": 2, "batch_size": 8, "learning_rate": 2e-3, "options": _STUDIO_OPTIONS},
+    ),
+    "studio-full": Preset(
+        "The studio network as it is shipped, for a large GPU.",
+        {
+            "minutes": 30,
+            "batch_size": 96,
+            "learning_rate": 2e-3,
+            "weight_decay": 0.03,
+            "warmup": 0.03,
+            "cuda_graph": True,
+            "options": _STUDIO_OPTIONS
+            | {"procedural": 12_000, "samplings": 6, "validation_size": 200, "label_every": 3},
+        },
+    ),
+    "fine-tune": Preset(
+        "The shipped studio network, adapted to your shapes or your before/after pairs.",
+        {
+            "start_from": "shipped",
+            "minutes": 5,
+            "batch_size": 8,
+            "learning_rate": 5e-4,
+            "options": _STUDIO_OPTIONS,
+        },
+    ),
+}
+DEFAULT_PRESET = "studio"

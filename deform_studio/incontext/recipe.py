@@ -1,0 +1,16 @@
+"""Chooses what `deform-studio --train deformpic` trains."""
+
+import torch
+
+from deform_studio.training.config import RunConfig
+from deform_studio.training.recipe import Recipe
+
+
+def build(config: RunConfig, device: torch.device) -> Recipe:
+    if config.preset.startswith("paper"):
+        from deform_studio.incontext.paper.recipe import build as build_paper
+
+        return build_paper(config, device)
+    from deform_studio.incontext.studio.learning.recipe import ShapesRecipe
+
+    return ShapesRecipe(config, device)

@@ -1,0 +1,88 @@
+"""Parts by example: query points attend to the prompt's points and take their labels.
+
+B pairs, N points in farthest-point order, T tokens, L labels, C channels.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from deform_studio.incontext.studio.graph import Level
+from deform_studio.incontext.studio.layers import Bridge, Pyramid, perceptron, plain_norm
+from deform_studio.nn.neighbours import gather
+
+POINTS = 1024
+SLOTS = 12
+_OCTAVES = 4
+_HEAD_WIDTH = 32
+_TOKEN = 8
+
+
+class AttentionBlock(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.qkv = nn.Linear(width, 3 * width)
+        self.out = nn.Linear(width, width)
+        self.mix = perceptron(width, 2 * width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        heads = self.qkv(plain_norm(x)).unflatten(-1, (3, -1, _HEAD_WIDTH))
+        heard = functional.scaled_dot_product_attention(*heads.permute(2, 0, 3, 1, 4))
+        x = x + self.out(heard.transpose(1, 2).flatten(2))
+        return x + self.mix(plain_norm(x))
+
+
+class Labelling(nn.Module):
+    """Labels are only ever copied from the prompt, so they may mean anything and be any number."""
+
+    def __init__(self, local: int, width: int, depth: int) -> None:
+        super().__init__()
+        self.token = nn.Parameter(torch.randn(1, _TOKEN))
+        self.position = perceptron(6 * (1 + 2 * _OCTAVES), local, local)
+        self.local = Pyramid((local, local, local), (2, 2, 1), _TOKEN)
+        self.down = Bridge(local, local // 2, width)
+        self.own = nn.Linear(local, width)
+        # Slots only tell labels apart: training deals them out at random. The last marks the query.
+        self.slots = nn.Embedding(SLOTS + 1, width)
+        nn.init.normal_(self.slots.weight, std=0.5)
+        self.blocks = nn.ModuleList(AttentionBlock(width) for _ in range(depth))
+        self.up = Bridge(width, local, local)
+        self.detail = Pyramid((local,), (2,), _TOKEN)
+        self.descriptor = nn.Linear(local, 64)
+
+    def forward(self, prompt: Tensor, labels: Tensor, query: Tensor, label_count: int) -> Tensor:
+        """Each query point's probabilities (B, N, L). Both clouds are in the unit ball."""
+        points = torch.cat([prompt, query])  # (2B, N, 3)
+        token = self.token.expand(len(points), -1)
+        level = Level.of(points, torch.full_like(points[:, 0, 0], points.shape[1]).long())
+        thin = level.thinned()
+        features = self.local(level, token, self.position(_positions(points)))
+
+        size = thin.points.shape[1]
+        x = self.own(features[:, :size]) + self.down(features, thin.listening_to(level, 8))
+        slots = labels[:, :size] % SLOTS
+        slots = torch.cat([slots, torch.full_like(slots, SLOTS)])
+        x = x + gather(self.slots.weight[None], slots.flatten()[None]).view_as(x)
+        for index, block in enumerate(self.blocks):
+            # Within each shape and across both, by turns.
+            together = index % 2 == 1
+            x = torch.cat(block(torch.cat(x.chunk(2), 1)).chunk(2, 1)) if together else block(x)
+
+        features = self.detail(level, token, features + self.up(x, level.listening_to(thin, 3)))
+        keys, queries = self.descriptor(plain_norm(features)).float().chunk(2)
+        with torch.autocast(points.device.type, enabled=False):
+            attention = (queries @ keys.mT / 4).softmax(-1)  # (B, N, N)
+            choices = torch.arange(label_count, device=labels.device)
+            return attention @ (labels[..., None] == choices).float()
+
+
+def _positions(points: Tensor) -> Tensor:
+    """Waves of each point's place in the unit ball and in the bounding box."""
+    low, high = points.amin(1, keepdim=True), points.amax(1, keepdim=True)
+    boxed = (2 * points - low - high) / (high - low).clamp_min(0.05)
+    places = torch.cat([points, boxed], -1)
+    octaves = math.pi / 2 * torch.arange(_OCTAVES, device=points.device).exp2()
+    angles = (places[..., None] * octaves).flatten(-2)
+    return torch.cat([2 * places, angles.sin(), angles.cos()], -1)

@@ -1,0 +1,100 @@
+"""Local layers that the task token steers. B clouds, N points, K neighbours, C channels."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from deform_studio.incontext.studio.graph import EDGE_FEATURES, Edges, Level
+from deform_studio.nn.neighbours import gather
+
+_FINE_NEIGHBOURS = 8
+_COARSE_NEIGHBOURS = 3
+
+
+def perceptron(*widths: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for inputs, outputs in zip(widths[:-1], widths[1:], strict=True):
+        layers += [nn.Linear(inputs, outputs), nn.GELU()]
+    return nn.Sequential(*layers[:-1])
+
+
+def plain_norm(x: Tensor) -> Tensor:
+    return functional.layer_norm(x, x.shape[-1:])
+
+
+def pool(messages: Tensor) -> Tensor:
+    """Mean and maximum over the neighbours: (B, N, K, C) to (B, N, 2C)."""
+    # `max` has the cheaper gradient, and `amax` the faster forward pass.
+    peak = messages.max(2).values if messages.requires_grad else messages.amax(2)
+    return torch.cat([messages.mean(2), peak], -1)
+
+
+class Kernel(nn.Sequential):
+    """A weight for each edge and channel. All blocks of a level share one, which saves most work."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(nn.Linear(EDGE_FEATURES, 32), nn.ReLU(True), nn.Linear(32, channels))
+        for layer in (self[0], self[2]):
+            nn.init.kaiming_normal_(layer.weight)
+
+
+class Block(nn.Module):
+    """One round of listening to the neighbours, steered through AdaLN-Zero."""
+
+    def __init__(self, width: int, channels: int, token: int) -> None:
+        super().__init__()
+        self.steer = nn.Linear(token, 3 * width)
+        nn.init.zeros_(self.steer.weight)
+        nn.init.zeros_(self.steer.bias)
+        self.message = nn.Linear(width, channels)
+        self.mix = perceptron(width + 2 * channels, 2 * width, width)
+
+    def forward(self, x: Tensor, rows: Tensor, kernel: Tensor, token: Tensor) -> Tensor:
+        shift, scale, gate = self.steer(token)[:, None].chunk(3, -1)  # (B, 1, C) each
+        own = torch.addcmul(shift, plain_norm(x), 1 + scale)
+        heard = pool(gather(self.message(own), rows) * kernel)
+        return torch.addcmul(x, gate, self.mix(torch.cat([own, heard], -1)))
+
+
+class Bridge(nn.Module):
+    """Carries features from one level to another."""
+
+    def __init__(self, source: int, channels: int, width: int) -> None:
+        super().__init__()
+        self.message = nn.Linear(source, channels)
+        self.kernel = Kernel(channels)
+        self.out = nn.Linear(2 * channels, width)
+
+    def forward(self, source: Tensor, edges: Edges) -> Tensor:
+        messages = gather(self.message(plain_norm(source)), edges.rows)
+        return self.out(pool(messages * self.kernel(edges.features)))
+
+
+class Pyramid(nn.Module):
+    """Features for each point from its surroundings, at one scale for each entry of `widths`."""
+
+    def __init__(self, widths: tuple[int, ...], depths: tuple[int, ...], token: int) -> None:
+        super().__init__()
+        width, channels = widths[0], widths[0] // 2
+        self.kernel = Kernel(channels)
+        self.stem = nn.Linear(2 * channels, width)
+        self.blocks = nn.ModuleList(Block(width, channels, token) for _ in range(depths[0]))
+        self.coarse = None
+        if len(widths) > 1:
+            self.down = Bridge(width, channels, widths[1])
+            self.coarse = Pyramid(widths[1:], depths[1:], token)
+            self.up = Bridge(widths[1], channels, width)
+
+    def forward(self, level: Level, token: Tensor, given: Tensor | None = None) -> Tensor:
+        kernel = self.kernel(level.edges.features)  # (B, N, K, C/2)
+        x = self.stem(pool(kernel)).float()  # (B, N, C)
+        if given is not None:
+            x = x + given
+        for index, block in enumerate(self.blocks):
+            if self.coarse is not None and index == len(self.blocks) // 2:
+                thin = level.thinned()
+                summary = self.down(x, thin.listening_to(level, _FINE_NEIGHBOURS))
+                context = self.coarse(thin, token, summary)
+                x = x + self.up(context, level.listening_to(thin, _COARSE_NEIGHBOURS))
+            x = block(x, level.edges.rows, kernel, token)
+        return x

@@ -1,0 +1,143 @@
+"""What can be wrong with a cloud, drawn at random and done to clean views."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from deform_studio.incontext.corruptions import POINTS, kept_counts, scatter
+from deform_studio.incontext.studio.graph import NEIGHBOURS, real_rows
+from deform_studio.nn.draws import Draws
+from deform_studio.nn.neighbours import gather, knn
+
+# The benchmark's two kinds, and their counterparts in real scans.
+RECONSTRUCTION, DENOISING, SPARSE, NOISY, NOTHING = range(5)
+_THRESHOLDS = (0.29, 0.56, 0.70)
+
+
+@dataclass
+class Damage:
+    """One entry a cloud. Noise is in point spacings."""
+
+    kinds: Tensor
+    levels: Tensor
+    counts: Tensor
+    noise: Tensor
+    strays: Tensor
+    """The share of points thrown far off."""
+    lasting_noise: Tensor
+    """Noise that the after has too, and that is therefore to be left alone."""
+
+    @property
+    def patch_chance(self) -> Tensor:
+        return 0.06 + 0.45 * (self.kinds >= SPARSE) + 0.27 * (self.kinds == NOISY)
+
+    @classmethod
+    def draw(cls, size: int, draws: Draws) -> "Damage":
+        luck = draws.uniform(size)
+        kinds = torch.stack([luck > threshold for threshold in _THRESHOLDS]).sum(0)
+        return cls.of_kinds(kinds, 1 + draws.integers(size, below=5), draws)
+
+    @classmethod
+    def of_kinds(cls, kinds: Tensor, levels: Tensor, draws: Draws) -> "Damage":
+        size, sparse, noisy = len(kinds), kinds == SPARSE, kinds == NOISY
+        ratios = 1.05 * 30 ** (draws.uniform(size) ** 1.4)
+        counts = torch.where(sparse, (POINTS / ratios).long(), POINTS)
+        counts = torch.where(kinds == RECONSTRUCTION, kept_counts(levels), counts)
+        only_strays = noisy & draws.chance(size, of=0.1)
+        noise = 0.03 * 60 ** (draws.uniform(size) ** 0.65)
+        noise = noise * (noisy & ~only_strays) + noise / 3 * (sparse & draws.chance(size, of=0.25))
+        has_strays = only_strays | ((noise > 0) & draws.chance(size, of=0.65))
+        strays = draws.log_uniform(size, low=0.008, high=0.08) * has_strays
+        lasts = (kinds >= SPARSE) & (noise == 0) & draws.chance(size, of=0.45)
+        lasting = draws.log_uniform(size, low=0.02, high=0.7) * lasts
+        return cls(kinds, levels, counts, noise, strays, lasting)
+
+    def as_shown(self, draws: Draws) -> "Damage":
+        """The damage in a prompt for this one: the same task, but not always as strong."""
+        size = len(self.kinds)
+        other = Damage.of_kinds(self.kinds, 1 + draws.integers(size, below=5), draws)
+        differs = draws.chance(size, of=0.1)
+        spread = torch.where(draws.chance(size, of=0.3), 1.1, 0.3)
+        noise = (self.noise * (spread * draws.normal(size)).exp()).clamp(0.03, 2.2)
+        strays = torch.where(draws.chance(size, of=0.7), self.strays, other.strays)
+        shown = Damage(
+            self.kinds,
+            torch.where(differs, other.levels, self.levels),
+            torch.where(differs, other.counts, self.counts),
+            noise * (self.noise > 0),
+            torch.where(self.noise > 0, strays, self.strays),
+            self.lasting_noise * draws.chance(size, of=0.5),
+        )
+        # A ready prompt shows scanner noise, whatever the query's strays look like.
+        ready = (self.kinds == DENOISING) & draws.chance(size, of=0.1)
+        return replace(
+            shown,
+            kinds=torch.where(ready, NOISY, shown.kinds),
+            noise=torch.where(ready, draws.log_uniform(size, low=0.05, high=1), shown.noise),
+            strays=torch.where(ready, 0.03, shown.strays),
+        )
+
+    def sometimes_absent(self, draws: Draws) -> "Damage":
+        """This damage, but some clouds are clean already, and must not be harmed."""
+        present = draws.chance(len(self.kinds), of=0.95)
+        return replace(self, noise=self.noise * present, strays=self.strays * present)
+
+
+@dataclass
+class Damaged:
+    """Row i of `points` came from row i of `clean`. The real rows lead, in random order."""
+
+    points: Tensor
+    clean: Tensor
+    normals: Tensor
+    thrown: Tensor
+    """(B, N): the rows that have lost all trace of their place."""
+
+
+def inflict(
+    damage: Damage, points: Tensor, normals: Tensor, spacing: Tensor, draws: Draws
+) -> Damaged:
+    """Damage clean clouds (B, 1024, 3) in farthest-point order, of `spacing` (B, 1, 1)."""
+    size = len(points)
+    rows = _survivors_first(damage, points, draws)
+    clean, normals = gather(points, rows), gather(normals, rows)
+    clean = clean + scanner_noise(normals, draws) * spacing * damage.lasting_noise[:, None, None]
+    noisy = clean + scanner_noise(normals, draws) * spacing * damage.noise[:, None, None]
+
+    stray = draws.chance(size, POINTS, of=damage.strays[:, None])
+    reach = (
+        draws.log_uniform(size, 1, 1, low=2, high=16) * (draws.normal(size, POINTS, 1) / 2).exp()
+    )
+    noisy = noisy + stray[..., None] * spacing * reach * draws.normal(size, POINTS, 3)
+    scattered = scatter(noisy, damage.levels * (damage.kinds == DENOISING), draws)
+    return Damaged(scattered, clean, normals, stray | (scattered != noisy).any(-1))
+
+
+def scanner_noise(normals: Tensor, draws: Draws) -> Tensor:
+    """Offsets of about unit size: alike in all directions, or mostly along a beam or the normal."""
+    size, count, _ = normals.shape
+    beams = torch.where(draws.chance(size, 1, 1, of=0.6), draws.rotations(size)[:, :1], normals)
+    directed = 0.25 * draws.normal(size, count, 3) + 1.2 * beams * draws.normal(size, count, 1)
+    noise = torch.where(draws.chance(size, 1, 1, of=0.3), directed, draws.normal(size, count, 3))
+    long_tailed = 0.5 * draws.chance(size, 1, 1, of=0.2)
+    return noise * (long_tailed * (draws.normal(size, count, 1) - 0.5)).exp()
+
+
+def typical_spacing(points: Tensor) -> Tensor:
+    """The network's unit of length (B, 1, 1), measured at a few rows."""
+    probes = points[:, :: points.shape[1] // 64]
+    offsets = gather(points, knn(probes, points, NEIGHBOURS)) - probes[:, :, None]
+    return offsets.norm(dim=-1).mean(-1).median(1).values.clamp_min(2e-3)[:, None, None]
+
+
+def _survivors_first(damage: Damage, points: Tensor, draws: Draws) -> Tensor:
+    """The benchmark keeps its leading rows. Real clouds are thin at random, or in places."""
+    size = len(points)
+    ranks = torch.arange(POINTS, device=points.device).float().expand(size, -1)
+    patchiness = 1.2 * draws.chance(size, 1, of=0.35)
+    lots = draws.uniform(size, POINTS) * (patchiness * draws.waves(points, 1, 2.0)[..., 0]).exp()
+    at_random = (damage.kinds == SPARSE)[:, None] & draws.chance(size, 1, of=0.7)
+    order = torch.where(at_random, lots, ranks).argsort(1)
+    shuffle = (draws.uniform(size, POINTS) + ~real_rows(damage.counts, POINTS)).argsort(1)
+    return order.gather(1, shuffle)

@@ -1,0 +1,141 @@
+"""Batches for the `studio` network. Every tensor has one entry for each of B examples."""
+
+import torch
+from torch import Tensor
+
+from deform_studio.incontext.corruptions import POINTS, turn_about
+from deform_studio.incontext.studio.extraction import AlignedPair
+from deform_studio.incontext.studio.graph import family_sizes
+from deform_studio.incontext.studio.labelling import SLOTS
+from deform_studio.incontext.studio.learning.damage import (
+    DENOISING,
+    NOISY,
+    NOTHING,
+    Damage,
+    inflict,
+    scanner_noise,
+    typical_spacing,
+)
+from deform_studio.incontext.studio.learning.views import ViewPool, poses
+from deform_studio.nn.draws import Draws
+from deform_studio.nn.neighbours import gather, knn
+from deform_studio.nn.sampling import unit_ball
+from deform_studio.training.recipe import Batch
+
+_MOST_PARTS = 256
+
+
+def reshaping(pool: ViewPool, damage: Damage, draws: Draws) -> Batch:
+    """Damaged queries with their truth, and prompts that show the repair on other shapes."""
+    views = pool.draw(damage.patch_chance, draws)
+    spacing = typical_spacing(views.points)
+    query = inflict(damage.sometimes_absent(draws), views.points, views.normals, spacing, draws)
+    shown = damage.as_shown(draws)
+    smoothed = (damage.kinds == NOISY) & (damage.noise > 0)
+    scattered = shown.levels * (shown.kinds == DENOISING) * 100 / POINTS
+    return {
+        "query": query.points,
+        "sizes": family_sizes(query.points, damage.counts, POINTS),
+        "truth": query.clean,
+        "normals": query.normals * smoothed[:, None, None],
+        "spacing": spacing,
+        "thrown": query.thrown,
+        "pinned": ~query.thrown & (damage.noise == 0)[:, None],
+        "noise": shown.noise,
+        "strays": shown.strays + 1 - (-scattered).exp(),
+        **named("prompt", prompts(pool, shown, draws)),
+    }
+
+
+def idle_prompts(pool: ViewPool, size: int, draws: Draws) -> AlignedPair:
+    """Prompts with nothing left to do: all that registration leaves once its motion is undone."""
+    kinds = torch.full((size,), NOTHING, device=draws.device)
+    return prompts(pool, Damage.of_kinds(kinds, torch.ones_like(kinds), draws), draws)
+
+
+def prompts(pool: ViewPool, damage: Damage, draws: Draws) -> AlignedPair:
+    """Pairs whose rows match, pairs with shuffled rows, and pairs that were sampled separately."""
+    size, idle = len(damage.kinds), damage.kinds == NOTHING
+    views = pool.draw(damage.patch_chance, draws)
+    spacing = typical_spacing(views.points)
+    damaged = inflict(damage, views.points, views.normals, spacing, draws)
+    before, after = damaged.points, damaged.clean
+
+    rescanned = draws.chance(size, of=0.25 + 0.3 * idle)
+    lasting = spacing * damage.lasting_noise[:, None, None]
+    twin = views.twin + lasting * scanner_noise(torch.zeros_like(after), draws)
+    swapped = (idle & draws.chance(size, of=0.5))[:, None, None] & rescanned[:, None, None]
+    after = torch.where(rescanned[:, None, None], twin, after)
+    before, after = torch.where(swapped, after, before), torch.where(swapped, before, after)
+
+    # No fitted motion is perfect, no file keeps every digit, and a prompt may even add noise.
+    misfit = (
+        draws.log_uniform(size, 1, 1, low=0.005, high=0.3)
+        * (1 + 3 * (idle & ~rescanned))[:, None, None]
+    )
+    inexact = draws.chance(size, of=0.1 + 0.4 * (idle | rescanned))[:, None, None]
+    before = before + inexact * misfit * spacing * draws.waves(before, 3, 2.0)
+    worse = (idle & draws.chance(size, of=0.2))[:, None, None]
+    added = draws.log_uniform(size, 1, 1, low=0.002, high=1)
+    after = after + worse * added * spacing * draws.normal(size, POINTS, 3)
+
+    whole = damage.counts == POINTS
+    matched = whole & ~rescanned & draws.chance(size, of=0.7)
+    after = torch.where(matched[:, None, None], after, gather(after, draws.orders(size, POINTS)))
+    counts = []
+    for most, least in ((damage.counts, 0.7), (torch.full_like(damage.counts, POINTS), 0.5)):
+        fewer = (most * draws.uniform(size, low=least)).long()
+        differs = whole & ~matched & draws.chance(size, of=0.15 + 0.35 * rescanned)
+        counts.append(torch.where(differs & (rescanned | (least < 0.7)), fewer, most))
+    return AlignedPair(before, counts[0], after, counts[1], matched)
+
+
+def labelling(pool: ViewPool, size: int, draws: Draws) -> Batch:
+    """Pairs of related shapes in about the same pose, with labels dealt out at random."""
+    pair = pool.draw_kin(size, draws)
+    # Users paint what they like, so shapes of one part are divided into patches.
+    painted = (pair[0][1] == pair[0][1][:, :1]).all(1, keepdim=True)
+    seeds = gather(_whitened(pair[0][0]), draws.integers(size, SLOTS, below=POINTS))
+    brushes = 2 + draws.integers(size, below=5)
+    # Mostly one label a part, but some users lump parts together.
+    deal = draws.orders(size, SLOTS).repeat(1, _MOST_PARTS // SLOTS + 1)
+    lumps = draws.integers(*deal.shape, below=4)
+    deal = torch.where(draws.chance(size, 1, of=0.12), deal.gather(1, lumps), deal)
+    pose = poses(size, draws, tumbling=0.08)
+
+    batch = {}
+    for role, (points, parts) in zip(("labelled", "unlabelled"), pair, strict=True):
+        parts = torch.where(painted, knn(_whitened(points), seeds, 1, brushes)[..., 0], parts)
+        batch[role] = unit_ball(_vary(points, parts % SLOTS, draws) @ pose)
+        batch[f"{role}_parts"] = deal.gather(1, parts)
+    return batch
+
+
+def _whitened(points: Tensor) -> Tensor:
+    """Undoes the stretch by which two samplings of one shape differ."""
+    return (points - points.mean(1, keepdim=True)) / (points.std(1, keepdim=True) + 0.05)
+
+
+def _vary(points: Tensor, parts: Tensor, draws: Draws) -> Tensor:
+    """Another shape of the same kind: parts resized, the whole stretched, warped and turned."""
+    size = len(points)
+    members = torch.nn.functional.one_hot(parts, SLOTS).float()
+    centres = members.mT @ points / members.sum(1).clamp_min(1)[..., None]
+    boldness = draws.uniform(size, 1, 1)
+    growth = (0.18 * boldness * draws.normal(size, SLOTS, 3)).exp() - 1
+    points = points + (points - gather(centres, parts)) * gather(growth, parts)
+    points = points * (0.2 * draws.normal(size, 1, 3)).exp()
+    points = points + 0.09 * draws.uniform(size, 1, 1) ** 2 * draws.waves(points, 3, 1.5)
+    jitter = 0.015 * draws.uniform(size, 1, 1) ** 3
+    askew = 0.15 * draws.normal(size) * draws.chance(size, of=0.25)
+    heading = askew + draws.uniform(size, high=2 * torch.pi) * draws.chance(size, of=0.03)
+    heading = heading + draws.integers(size, below=4) * draws.chance(size, of=0.05) * torch.pi / 2
+    return (points + jitter * draws.normal(size, POINTS, 3)) @ turn_about(2, heading)
+
+
+def named(name: str, pair: AlignedPair) -> Batch:
+    return {f"{name}_{field}": values for field, values in vars(pair).items()}
+
+
+def pair_named(name: str, batch: Batch) -> AlignedPair:
+    return AlignedPair(*(batch[f"{name}_{field}"] for field in AlignedPair.__annotations__))

@@ -1,0 +1,117 @@
+"""Clean clouds of 1,024 points in farthest-point order, kept on the device and drawn from there."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from deform_studio.geometry.procedural import FAMILIES
+from deform_studio.incontext.corruptions import turn_about
+from deform_studio.incontext.studio.learning import candidates
+from deform_studio.incontext.studio.learning.candidates import POINTS
+from deform_studio.nn.draws import Draws
+from deform_studio.nn.neighbours import gather
+from deform_studio.nn.sampling import farthest_rows, unit_ball
+from deform_studio.runtime.progress import report
+from deform_studio.training.feed import Feed
+from deform_studio.training.packs import ShapeSet
+
+# Beyond this many shapes of a pack, the rest are drawn as they are stored, straight from disk.
+_MOST_RESAMPLED = 12_000
+_STORED_SHARE = 0.15
+
+
+@dataclass
+class Views:
+    """(B, 1024, 3) each, in the unit ball."""
+
+    points: Tensor
+    normals: Tensor
+    twin: Tensor
+
+
+class ViewPool:
+    def __init__(
+        self, numbers: range, shapes: ShapeSet | None, repeats: int, device: torch.device
+    ) -> None:
+        """Views of the numbered procedural shapes, and `repeats` of each of `shapes`."""
+        self._stored = None if shapes is None else Feed(shapes, device, 2 * POINTS)
+        with ThreadPoolExecutor(1) as aside:
+            sampled = [] if shapes is None else [aside.submit(_of_pack, shapes, repeats)]
+            sets = [candidates.of_procedural(numbers)] if numbers else []
+            sets += [job.result() for job in sampled]
+        self._views = _thinned(candidates.join(sets), device)
+        patch, kin = self._views["patch"], self._views["kin"]
+        self._whole, self._patches = ((patch == flag).nonzero()[:, 0] for flag in (False, True))
+        self._by_kin = self._whole[kin[self._whole].argsort(stable=True)]
+        self._kins = kin[self._by_kin]
+        self._procedural_rows = int((self._kins < len(FAMILIES)).sum())
+
+    def draw(self, patch_chance: Tensor, draws: Draws) -> Views:
+        """One view for each entry of `patch_chance`, in a random pose."""
+        size = len(patch_chance)
+        rows = self._whole[draws.integers(size, below=len(self._whole))]
+        if len(self._patches):
+            patches = self._patches[draws.integers(size, below=len(self._patches))]
+            rows = torch.where(draws.chance(size, of=patch_chance), patches, rows)
+        points, normals, twin = (self._views[name][rows].float() for name in Views.__annotations__)
+        if self._stored is not None:
+            stored = self._stored.draw(size, draws.generator)["points"]
+            cycle = torch.arange(2 * POINTS, device=rows.device) % stored.shape[1]
+            chosen = draws.chance(size, of=_STORED_SHARE) & ~self._views["patch"][rows]
+            chosen = chosen[:, None, None]
+            points = torch.where(chosen, stored[:, cycle[:POINTS]], points)
+            others = gather(stored, cycle[draws.orders(size, 2 * POINTS)[:, :POINTS]])
+            twin, normals = torch.where(chosen, others, twin), normals * ~chosen
+        turns = poses(size, draws, tumbling=0.25)
+        return Views(unit_ball(points) @ turns, normals @ turns, unit_ball(twin, points) @ turns)
+
+    def draw_kin(self, size: int, draws: Draws) -> list[tuple[Tensor, Tensor]]:
+        """Twice points (B, 1024, 3) and parts (B, 1024), of shapes whose parts mean the same."""
+        first = draws.integers(size, below=len(self._kins))
+        if self._procedural_rows:
+            in_family = draws.integers(size, below=self._procedural_rows)
+            first = torch.where(draws.chance(size, of=0.55), in_family, first)
+        start = torch.searchsorted(self._kins, self._kins[first])
+        end = torch.searchsorted(self._kins, self._kins[first], right=True)
+        second = start + draws.integers(size, below=2**30) % (end - start)
+        return [
+            (self._views["points"][rows].float(), self._views["parts"][rows].long())
+            for rows in (self._by_kin[first], self._by_kin[second])
+        ]
+
+
+def poses(size: int, draws: Draws, tumbling: float) -> Tensor:
+    """Turns (B, 3, 3) as shapes come in: mostly square to the axes, with y or z up."""
+    turns = turn_about(2, draws.integers(size, below=4) * torch.pi / 2)
+    turns[:, :, 0] *= 2 * draws.integers(size, 1, below=2) - 1
+    turns = turns @ turn_about(0, draws.chance(size, of=0.55) * -torch.pi / 2)
+    return torch.where(draws.chance(size, 1, 1, of=tumbling), draws.rotations(size), turns)
+
+
+def _of_pack(shapes: ShapeSet, repeats: int) -> candidates.Candidates:
+    shapes = shapes.take(
+        np.sort(np.random.default_rng(0).permutation(len(shapes))[:_MOST_RESAMPLED])
+    )
+    points, parts = shapes.points(candidates.CANDIDATES), shapes.parts(candidates.CANDIDATES)
+    # Parts carry over between shapes only where the pack sorts them into classes.
+    kins = np.arange(len(shapes)) if parts is None or shapes.labels is None else shapes.labels
+    parts = np.zeros(points.shape[:2]) if parts is None else parts
+    return candidates.of_clouds(points, parts, len(FAMILIES) + kins.astype(np.int64), repeats, 0)
+
+
+def _thinned(samplings: candidates.Candidates, device: torch.device) -> dict[str, Tensor]:
+    total, step = len(samplings["kin"]), 16 if device.type == "cpu" else 8192
+    pieces = []
+    for start in range(0, total, step):
+        report("Sampling shapes", start / total)
+        piece = {
+            name: torch.from_numpy(values[start : start + step]).to(device)
+            for name, values in samplings.items()
+        }
+        rows = farthest_rows(piece["points"], POINTS)
+        piece |= {name: gather(piece[name], rows) for name in ("points", "normals", "parts")}
+        pieces.append(piece)
+    return {name: torch.cat([piece[name] for piece in pieces]) for name in samplings}

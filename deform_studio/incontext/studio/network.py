@@ -1,0 +1,70 @@
+"""The `studio` network as a whole, and its sizes."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from deform_studio.incontext.studio.extraction import AlignedPair, Extraction
+from deform_studio.incontext.studio.labelling import Labelling
+from deform_studio.incontext.studio.transfer import Transfer
+from deform_studio.runtime.errors import InputError
+
+CONDITIONINGS = ("extracted", "identity", "none")
+
+
+@dataclass(frozen=True)
+class Architecture:
+    widths: tuple[int, ...] = (80, 128, 160)
+    """The transfer network's channels on all points, a quarter and a sixteenth of them."""
+    depths: tuple[int, ...] = (2, 2, 3)
+    token: int = 48
+    label_local: int = 96
+    label_width: int = 160
+    label_depth: int = 6
+    conditioning: str = "extracted"
+    """The paper's ablations replace the task token by a static "identity", or by "none"."""
+
+
+@dataclass
+class Reading:
+    """What the network makes of each prompt, all (B,) but the token."""
+
+    token: Tensor
+    change: Tensor
+    """The logit of there being anything to do beyond the closed-form motion."""
+    noise: Tensor
+    """The square root of the noise removed, in point spacings."""
+    strays: Tensor
+    """The square root of the share of points that were strays."""
+
+
+class StudioNetwork(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = sizes = architecture
+        if sizes.conditioning not in CONDITIONINGS:
+            raise InputError(
+                f"conditioning must be one of {', '.join(CONDITIONINGS)}, "
+                f"not {sizes.conditioning!r}."
+            )
+        if sizes.conditioning == "extracted":
+            self.extraction = Extraction(sizes.token)
+        else:
+            self.identities = nn.Embedding(2, sizes.token)
+        self.readout = nn.Linear(sizes.token, 3)
+        self.transfer = Transfer(tuple(sizes.widths), tuple(sizes.depths), sizes.token)
+        self.labelling = Labelling(sizes.label_local, sizes.label_width, sizes.label_depth)
+
+    def read(self, pair: AlignedPair) -> Reading:
+        if self.architecture.conditioning == "extracted":
+            token = self.extraction(pair)
+        else:
+            grows = pair.after_counts > 1.5 * pair.before_counts
+            token = self.identities(grows.long() * (self.architecture.conditioning == "identity"))
+        change, noise, strays = self.readout(token).float().unbind(-1)
+        return Reading(token.float(), 4 * change, noise, strays)
+
+    @property
+    def device(self) -> torch.device:
+        return self.readout.weight.device
