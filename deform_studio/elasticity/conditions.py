@@ -1,0 +1,170 @@
+"""Supports and loads. They are plain values, which `to_plain` turns into JSON's types and back."""
+
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from deform_studio.elasticity.materials import Material
+from deform_studio.elasticity.quantities import (
+    STANDARD_GRAVITY,
+    Vector,
+    format_quantity,
+    format_vector,
+    parse_direction,
+    parse_quantity,
+    parse_vector,
+    plain_direction,
+)
+from deform_studio.elasticity.regions import (
+    Box,
+    Brush,
+    Nodes,
+    Patch,
+    Region,
+    Side,
+    Union,
+    Without,
+    as_region,
+)
+from deform_studio.runtime.errors import InputError
+
+
+@dataclass(frozen=True)
+class Support:
+    region: Region | Nodes
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.region, Nodes):
+            object.__setattr__(self, "region", as_region(self.region))
+
+    def describe(self) -> str:
+        return f"{type(self).__name__} on {self.region.describe()}"
+
+
+@dataclass(frozen=True)
+class Fixed(Support):
+    """Held still in every direction."""
+
+
+@dataclass(frozen=True)
+class Sliding(Support):
+    """Held in one direction ("x", or a vector) and free in the others.
+
+    Without a direction it is held across the surface, as on a frictionless table or pin.
+    """
+
+    direction: str | Vector | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.direction is not None:
+            object.__setattr__(self, "direction", plain_direction(self.direction))
+        elif isinstance(self.region, Nodes):
+            raise InputError('Nodes have no surface to slide on. Name the held direction, as "z".')
+
+
+@dataclass(frozen=True)
+class Displacement(Support):
+    """Moved by `vector`, in the study's length unit. A component that is None stays free."""
+
+    vector: tuple[float | None, float | None, float | None]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        parts = np.asarray(self.vector, dtype=object)
+        if parts.shape != (3,) or all(part is None for part in parts):
+            raise InputError(f"A displacement needs three numbers (x, y, z), not {self.vector!r}.")
+        vector = tuple(None if part is None else parse_quantity(part, "number") for part in parts)
+        object.__setattr__(self, "vector", vector)
+
+
+@dataclass(frozen=True)
+class Force:
+    """A total force, spread evenly over a region. Components are newtons, or text: "-5 kg"."""
+
+    region: Region
+    vector: Vector
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "region", as_region(self.region))
+        object.__setattr__(self, "vector", parse_vector(self.vector, "force", "A force"))
+
+    @classmethod
+    def of(cls, region: Region, size: float | str, direction: str | Vector = "z-") -> Self:
+        """A force by its size, such as "200 N" or the weight of "5 kg". Down by default."""
+        return cls(region, tuple(parse_quantity(size, "force") * parse_direction(direction) + 0.0))
+
+    @property
+    def size(self) -> float:
+        return float(np.linalg.norm(self.vector))
+
+    def describe(self) -> str:
+        return f"Force of {format_vector(self.vector)} N on {self.region.describe()}"
+
+
+@dataclass(frozen=True)
+class Pressure:
+    """Pascals, or text such as "2 bar", pushing into the surface. A negative pressure pulls."""
+
+    region: Region
+    pressure: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "region", as_region(self.region))
+        object.__setattr__(self, "pressure", parse_quantity(self.pressure, "stress"))
+
+    def describe(self) -> str:
+        return f"Pressure of {format_quantity(self.pressure, 'stress')} on {self.region.describe()}"
+
+
+@dataclass(frozen=True)
+class Gravity:
+    """The part's own weight: an acceleration in m/s², or the Earth's in a direction: "y-"."""
+
+    acceleration: Vector = (0.0, 0.0, -STANDARD_GRAVITY)
+
+    def __post_init__(self) -> None:
+        given: Any = self.acceleration
+        if isinstance(given, str):
+            given = STANDARD_GRAVITY * parse_direction(given)
+        object.__setattr__(self, "acceleration", parse_vector(given, "acceleration", "Gravity"))
+
+    def describe(self) -> str:
+        return f"Gravity of {format_vector(self.acceleration)} m/s²"
+
+
+Load = Force | Pressure | Gravity
+
+_SAVED = {
+    kind.__name__: kind
+    for kind in (
+        *(Box, Side, Patch, Brush, Union, Without),
+        *(Fixed, Sliding, Displacement, Force, Pressure, Gravity, Material),
+    )
+}
+
+
+def to_plain(value: Any) -> Any:
+    """A region, support, load or material, or a list of them, in JSON's types."""
+    if isinstance(value, list | tuple):
+        return [to_plain(part) for part in value]
+    if not is_dataclass(value):
+        return value
+    if type(value).__name__ not in _SAVED:
+        raise InputError(f"{type(value).__name__} cannot be saved. Use Side, Box or Patch.")
+    values = {field.name: to_plain(getattr(value, field.name)) for field in fields(value)}
+    return {"kind": type(value).__name__, **values}
+
+
+def from_plain(data: Any) -> Any:
+    """What `to_plain` was given, with tuples for lists."""
+    if isinstance(data, list):
+        return tuple(from_plain(part) for part in data)
+    if not isinstance(data, dict):
+        return data
+    values = {name: from_plain(value) for name, value in data.items() if name != "kind"}
+    try:
+        return _SAVED[data["kind"]](**values)
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{data} is not a region, support, load or material.") from error

@@ -1,0 +1,104 @@
+"""Lagrange elements and their integrals, from sfepy. Nothing else in the package imports it."""
+
+import io
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from deform_studio.runtime.errors import InputError, StudioError
+
+INSTALL_SFEPY = (
+    'pip install "scikit-build<1" cmake ninja cython setuptools wheel && '
+    "pip install --no-build-isolation sfepy"
+)
+
+# sfepy's name for the element with this many nodes, and its polynomial order.
+_KINDS = {3: ("2_3", 1), 6: ("2_3", 2), 4: ("3_4", 1), 10: ("3_4", 2)}
+
+
+@dataclass(frozen=True, eq=False)
+class Element:
+    """A reference triangle or tetrahedron with n nodes, in VTK's order, and Q quadrature points."""
+
+    space: Any
+    points: np.ndarray  # (Q, 2 or 3)
+    weights: np.ndarray  # (Q,)
+
+    def values(self, places: np.ndarray) -> np.ndarray:
+        """The basis functions (P, n) at reference coordinates (P, 2 or 3)."""
+        return self._evaluate(places, diff=0)[:, 0]
+
+    def slopes(self, places: np.ndarray) -> np.ndarray:
+        """Their derivatives (P, 2 or 3, n) by the reference coordinates."""
+        return self._evaluate(places, diff=1)
+
+    def _evaluate(self, places: np.ndarray, diff: int) -> np.ndarray:
+        places = np.ascontiguousarray(places, dtype=np.float64)
+        return self.space.eval_basis(places, diff=diff, suppress_errors=True)
+
+    def extrapolation(self) -> np.ndarray:
+        """Weights (n, Q) that carry a linear field from the quadrature points to the nodes."""
+        at_nodes, at_points = (
+            np.c_[np.ones(len(p)), p][:, : len(self.points)]
+            for p in (self.space.node_coors, self.points)
+        )
+        return at_nodes @ np.linalg.inv(at_points)
+
+
+def require_sfepy() -> None:
+    """Say how to add sfepy if it is missing, without the cost of importing it."""
+    if find_spec("sfepy") is None:
+        raise StudioError(
+            "Simulation needs sfepy, which is not installed. It builds with a C compiler in about "
+            f"two minutes:\n  {INSTALL_SFEPY}\n"
+            "With conda, use: conda install -c conda-forge sfepy"
+        )
+
+
+@cache
+def element(nodes: int) -> Element:
+    """The triangle (3 or 6 nodes) or tetrahedron (4 or 10), with the rule its integrals need."""
+    require_sfepy()
+    # On import, sfepy prints advice about JAX, which would end up inside --json output.
+    with redirect_stdout(io.StringIO()):
+        from sfepy.discrete import PolySpace
+        from sfepy.discrete.fem.geometry_element import GeometryElement
+        from sfepy.discrete.quadratures import QuadraturePoints
+
+    name, order = _KINDS[nodes]
+    space = PolySpace.any_from_args(None, GeometryElement(name), order, basis="lagrange")
+    rule = QuadraturePoints.from_table(name, 4 if nodes == 6 else order)
+    return Element(space, rule.coors, rule.weights)
+
+
+def integrate_cells(
+    points: np.ndarray, cells: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What T positive tetrahedra of n nodes contribute.
+
+    Returns ∫ ∂Nₐ/∂xᵢ ∂N_b/∂xⱼ as (T, i, a, j, b), which is sfepy's linear elastic term at λ = 1
+    and μ = 0; the basis gradients (T, Q, 3, n); and each quadrature point's volume (T, Q).
+    """
+    count, nodes = cells.shape
+    tet = element(nodes)
+    from sfepy.discrete.fem.mappings import FEMapping
+    from sfepy.mechanics.matcoefs import stiffness_from_lame
+    from sfepy.terms.terms_elastic import terms
+
+    try:
+        mapping = FEMapping(points, cells, poly_space=tet.space).get_mapping(
+            tet.points, tet.weights, bf=tet.space.eval_basis(tet.points)
+        )
+    except ValueError as error:
+        raise InputError(
+            "Some 10-node tetrahedra are folded over by their mid-edge nodes. Check the mesh's "
+            "node order, or mesh the part again with smaller or straight-sided elements."
+        ) from error
+    matrices = np.empty((count, 1, 3 * nodes, 3 * nodes))
+    moduli = np.tile(stiffness_from_lame(3, 1.0, 0.0), (1, len(tet.weights), 1, 1))
+    terms.dw_lin_elastic(matrices, 1.0, np.zeros((1, 1, 1, 1)), moduli, mapping.cmap, 1)
+    return matrices.reshape(count, 3, nodes, 3, nodes), mapping.bfg, mapping.det[:, :, 0, 0]

@@ -1,0 +1,79 @@
+"""Responses solved ahead, so that a change of material or load is a weighted sum.
+
+Stiffness and load size only rescale a response. Poisson's ratio changes its shape, smoothly: in
+s = log(λ/μ + 2/3) the response is analytic within π of the real axis, so a polynomial through a
+few Chebyshev points of s converges geometrically.
+"""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+from scipy.interpolate import BarycentricInterpolator
+
+from deform_studio.elasticity.conditions import Gravity, Load
+from deform_studio.elasticity.model import Model, Response
+from deform_studio.runtime.progress import report
+
+POISSON_RANGE = (0.0, 0.49)
+_SAMPLES = 8
+_TOLERANCE = 2e-6
+
+
+class LiveTable:
+    """The response to each unit load at a few Poisson's ratios."""
+
+    def __init__(self, model: Model, loads: Sequence[Load]) -> None:
+        self._cases: dict[Hashable, slice] = {}
+        forces = [np.zeros((int(model.holds.moved.any()), *model.mesh.nodes.shape))]
+        for key, load in {_key(load): load for load in loads}.items():
+            start = sum(map(len, forces))
+            forces.append(model.unit_forces(load))
+            self._cases[key] = slice(start, start + len(forces[-1]))
+        cases = np.concatenate(forces)
+        self._moved = (np.arange(len(cases)) < len(forces[0])).astype(float)
+        low, high = map(_spread, POISSON_RANGE)
+        angles = np.pi * (np.arange(_SAMPLES) + 0.5) / _SAMPLES
+        samples = (high + low) / 2 + (high - low) / 2 * np.cos(angles)
+        self._weights = BarycentricInterpolator(samples, np.eye(_SAMPLES))
+        self._nodal = np.empty((_SAMPLES, len(cases), 12 * len(model.mesh.nodes)), np.float32)
+        reactions, work = [], []
+        for number, sample in enumerate(samples):
+            report("Preparing live updates", number / _SAMPLES)
+            response = model.respond(_poisson(sample), cases, self._moved, _TOLERANCE)
+            self._nodal[number] = response.nodal.reshape(len(cases), -1)
+            reactions.append(response.reactions)
+            work.append(response.work)
+        self._reactions, self._work = np.array(reactions), np.array(work)
+
+    def covers(self, poisson: float, loads: Sequence[Load]) -> bool:
+        low, high = POISSON_RANGE
+        return low - 1e-9 <= poisson <= high + 1e-9 and all(_key(x) in self._cases for x in loads)
+
+    def respond(
+        self, poisson: float, loads: Sequence[Load], amounts: Sequence[np.ndarray], moved: float
+    ) -> Response:
+        """One case: each load's unit cases times its `amounts`, and the supports' times `moved`."""
+        mix = moved * self._moved
+        for load, amount in zip(loads, amounts, strict=True):
+            mix[self._cases[_key(load)]] += amount
+        weights = self._weights(_spread(poisson))
+        both = np.outer(weights, mix)
+        nodal = both.ravel().astype(np.float32) @ self._nodal.reshape(both.size, -1)
+        return Response(
+            nodal.reshape(1, 12, -1).astype(float),
+            np.tensordot(both, self._reactions, 2)[None],
+            np.einsum("s,a,sab,b->", weights, mix, self._work, mix)[None, None],
+        )
+
+
+def _key(load: Load) -> Hashable:
+    return Gravity if isinstance(load, Gravity) else (type(load), load.region)
+
+
+def _spread(poisson: float) -> float:
+    return float(np.log(2 * poisson / (1 - 2 * poisson) + 2 / 3))
+
+
+def _poisson(spread: float) -> float:
+    ratio = np.exp(spread) - 2 / 3
+    return float(ratio / (2 * (1 + ratio)))

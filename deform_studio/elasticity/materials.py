@@ -1,0 +1,190 @@
+"""Isotropic materials, the table of common ones, and the user's own."""
+
+import difflib
+import json
+import os
+from dataclasses import KW_ONLY, asdict, dataclass, replace
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Self
+
+from platformdirs import user_config_path
+
+from deform_studio.elasticity.quantities import Kind, format_quantity, parse_quantity
+from deform_studio.runtime.atomic import atomic_path
+from deform_studio.runtime.errors import InputError
+
+# Nearer to 0.5 than this, displacement elements lock and report a part far too stiff.
+HIGHEST_POISSON = 0.499
+
+_POSITIVE: dict[str, tuple[str, Kind]] = {
+    "young": ("Young's modulus", "stress"),
+    "density": ("Density", "density"),
+    "yield_strength": ("Yield strength", "stress"),
+    "tensile_strength": ("Tensile strength", "stress"),
+    "compressive_strength": ("Compressive strength", "stress"),
+    "layer_strength": ("Layer strength", "stress"),
+}
+
+
+@dataclass(frozen=True)
+class Material:
+    """Stiffness, and what is known of weight and strength. Pascals and kg/m³, or text with a unit.
+
+    A ductile material has a `yield_strength`. A brittle one has a `tensile_strength` and a
+    `compressive_strength` instead. A printed one also has a `layer_strength`: the tension that
+    pulls its layers apart.
+
+    >>> Material("210 GPa", 0.3).young
+    210000000000.0
+    """
+
+    young: float
+    poisson: float
+    density: float | None = None
+    _: KW_ONLY
+    yield_strength: float | None = None
+    tensile_strength: float | None = None
+    compressive_strength: float | None = None
+    layer_strength: float | None = None
+    name: str = ""
+    source: str = ""
+
+    def __post_init__(self) -> None:
+        for name, (title, kind) in _POSITIVE.items():
+            given = getattr(self, name)
+            if given is None and name != "young":
+                continue
+            if (value := parse_quantity(given, kind)) <= 0:
+                raise InputError(f"{title} must be above zero, not {given}.")
+            object.__setattr__(self, name, value)
+        object.__setattr__(self, "poisson", parse_quantity(self.poisson, "number"))
+        if not -1 < self.poisson <= HIGHEST_POISSON + 1e-12:
+            raise InputError(
+                f"Poisson's ratio must be above −1 and at most {HIGHEST_POISSON}, not "
+                f"{self.poisson:g}. Most solids are near 0.3; for rubber use 0.49."
+            )
+
+    @classmethod
+    def from_lame(cls, lam: float | str, mu: float | str, **others: Any) -> Self:
+        """The material with Lamé's λ and μ. `others` are density, strengths and name."""
+        lam, mu = parse_quantity(lam, "stress"), parse_quantity(mu, "stress")
+        if mu <= 0:
+            raise InputError(f"Lamé's μ, the shear modulus, must be above zero, not {mu:g}.")
+        lowest, highest = -2 * mu / 3, mu * lame(HIGHEST_POISSON)[0] / lame(HIGHEST_POISSON)[1]
+        if not lowest < lam <= highest * (1 + 1e-12):
+            raise InputError(
+                f"With μ = {format_quantity(mu, 'stress')}, Lamé's λ must lie between "
+                f"{format_quantity(lowest, 'stress')} and {format_quantity(highest, 'stress')}."
+            )
+        return cls(mu * (3 * lam + 2 * mu) / (lam + mu), lam / (2 * (lam + mu)), **others)
+
+    @staticmethod
+    def named(name: str) -> "Material":
+        """A material of the table, or one that the user has saved."""
+        table = {_key(known): material for known, material in material_table().items()}
+        if _key(name) in table:
+            return table[_key(name)]
+        close = difflib.get_close_matches(_key(name), table, n=1)
+        hint = f" Did you mean {table[close[0]].name}?" if close else ""
+        names = ", ".join(material.name for material in table.values())
+        raise InputError(f"There is no material called {name!r}.{hint} There are: {names}.")
+
+    @property
+    def lam(self) -> float:
+        return self.young * lame(self.poisson)[0]
+
+    @property
+    def mu(self) -> float:
+        return self.young * lame(self.poisson)[1]
+
+    @property
+    def brittle(self) -> bool:
+        """Whether principal stresses, and not von Mises stress, decide when it breaks."""
+        return self.yield_strength is None and bool(
+            self.tensile_strength or self.compressive_strength
+        )
+
+    @property
+    def has_strength(self) -> bool:
+        return bool(self.yield_strength or self.brittle or self.layer_strength)
+
+    def changed(self, **values: Any) -> "Material":
+        """A copy with other values. Give `lam` or `mu`, and `young` and `poisson` follow."""
+        if "lam" in values or "mu" in values:
+            if "young" in values or "poisson" in values:
+                raise InputError("Give Young's modulus and Poisson's ratio, or λ and μ, not both.")
+            pair = self.from_lame(values.pop("lam", self.lam), values.pop("mu", self.mu))
+            values |= {"young": pair.young, "poisson": pair.poisson}
+        return replace(self, **values)
+
+
+def lame(poisson: float) -> tuple[float, float]:
+    """λ and μ where Young's modulus is 1."""
+    return poisson / ((1 + poisson) * (1 - 2 * poisson)), 1 / (2 * (1 + poisson))
+
+
+def as_material(material: Material | str) -> Material:
+    if isinstance(material, str):
+        return Material.named(material)
+    if not isinstance(material, Material):
+        raise InputError(f'Give a Material or a name such as "steel", not {material!r}.')
+    return material
+
+
+def material_table() -> dict[str, Material]:
+    """The common materials and then the user's own, by name."""
+    return _shipped() | own_materials()
+
+
+def own_materials_path() -> Path:
+    chosen = os.environ.get("DEFORM_STUDIO_MATERIALS")
+    return Path(chosen) if chosen else user_config_path("deform-studio") / "materials.json"
+
+
+def own_materials() -> dict[str, Material]:
+    path = own_materials_path()
+    try:
+        return _parse(path.read_bytes()) if path.exists() else {}
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"Cannot read your materials in {path}: {error}") from error
+
+
+def save_material(material: Material, *, overwrite: bool = False) -> None:
+    """Add a named material to the user's own, for the window, the command line and Python."""
+    key = _key(material.name)
+    if not key:
+        raise InputError("Give the material a name to save it under.")
+    if key in map(_key, _shipped()):
+        raise InputError(f"{material.name!r} is a built-in material. Choose another name.")
+    own = own_materials()
+    kept = {name: known for name, known in own.items() if _key(name) != key}
+    if len(kept) < len(own) and not overwrite:
+        raise InputError(
+            f"You already have a material called {material.name!r}. Choose another name, or "
+            "replace it with --overwrite (overwrite=True in Python)."
+        )
+    entries = {
+        name: {
+            field: value for field, value in asdict(known).items() if value or field == "poisson"
+        }
+        for name, known in (kept | {material.name: material}).items()
+    }
+    own_materials_path().parent.mkdir(parents=True, exist_ok=True)
+    with atomic_path(own_materials_path()) as draft:
+        draft.write_text(json.dumps(entries, indent=2, ensure_ascii=False), encoding="utf-8")
+
+
+@cache
+def _shipped() -> dict[str, Material]:
+    return _parse((files("deform_studio.resources") / "materials.json").read_bytes())
+
+
+def _parse(text: bytes) -> dict[str, Material]:
+    return {name: Material(**entry | {"name": name}) for name, entry in json.loads(text).items()}
+
+
+def _key(name: str) -> str:
+    """Names match whatever their case, spaces and hyphens, and in either spelling."""
+    return "".join(filter(str.isalnum, name.casefold())).replace("aluminum", "aluminium")

@@ -1,0 +1,124 @@
+"""A solid as finite elements: every tetrahedron positive, and quadratic unless asked otherwise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from deform_studio.elasticity.elements import element
+from deform_studio.elasticity.skin import triangle_distances
+from deform_studio.geometry.shapes import TET_EDGES, TET_FACES, Solid
+from deform_studio.runtime.errors import InputError
+
+# The same tetrahedron with corners 1 and 2 swapped, and its mid-edge nodes to match.
+_MIRRORED = np.array([0, 2, 1, 3, 6, 5, 4, 7, 9, 8])
+# A tetrahedron with less volume than this share of its longest edge cubed has none at all.
+_FLAT = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Nodes and cells. The first nodes are the solid's points, in their order, used or not."""
+
+    solid: Solid  # without flat tetrahedra
+    origin: np.ndarray  # (3,) in the solid's coordinates
+    metres: float  # the length of the solid's unit
+    nodes: np.ndarray  # (n, 3) metres from the origin
+    cells: np.ndarray  # (T, 4) or (T, 10)
+    parents: np.ndarray  # (n, 2): the ends of a mid-edge node's edge; any other node, twice
+
+    @classmethod
+    def of(cls, solid: Solid, metres: float = 1.0, *, quadratic: bool = True) -> "Mesh":
+        solid = _without_flat_cells(solid)
+        cells = solid.tets.copy()
+        inverted = solid.signed_volumes < 0
+        cells[inverted] = cells[inverted][:, _MIRRORED[: cells.shape[1]]]
+        origin = solid.points[cells[:, 0]].mean(axis=0)
+        nodes = (solid.points - origin) * metres
+        parents = np.repeat(np.arange(len(nodes)), 2).reshape(-1, 2)
+        if not quadratic:
+            cells = cells[:, :4]
+        elif cells.shape[1] == 10:
+            parents[cells[:, 4:]] = cells[:, TET_EDGES]
+            parents[cells[:, :4]] = cells[:, :4, None]
+        else:
+            keys, rows = np.unique(_edge_keys(cells[:, TET_EDGES], len(nodes)), return_inverse=True)
+            edges = np.column_stack(np.divmod(keys, len(nodes)))
+            cells = np.hstack([cells, len(nodes) + rows.reshape(-1, 6)])
+            nodes = np.vstack([nodes, nodes[edges].mean(axis=1)])
+            parents = np.vstack([parents, edges])
+        return cls(solid, origin, metres, nodes, cells, parents)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """The nodes in the solid's own coordinates."""
+        given = self.solid.points
+        return np.vstack([given, given[self.parents[len(given) :]].mean(axis=1)])
+
+    @cached_property
+    def used(self) -> np.ndarray:
+        """Whether each node belongs to a cell."""
+        return np.bincount(self.cells.ravel(), minlength=len(self.nodes)) > 0
+
+    @cached_property
+    def corners(self) -> np.ndarray:
+        return np.flatnonzero(np.bincount(self.cells[:, :4].ravel()))
+
+    @cached_property
+    def faces(self) -> np.ndarray:
+        """The solid's boundary triangles with their mid-edge nodes, (F, 6), in the same order."""
+        middles = np.flatnonzero(self.parents[:, 0] != self.parents[:, 1])
+        keys = _edge_keys(self.parents[middles], len(self.nodes))
+        order = np.argsort(keys)
+        wanted = _edge_keys(self.solid.faces[:, TET_EDGES[:3]], len(self.nodes))
+        return np.hstack([self.solid.faces, middles[order[np.searchsorted(keys[order], wanted)]]])
+
+    def locate(self, point: np.ndarray) -> tuple[int, np.ndarray, float]:
+        """The cell at a point of the solid, its reference coordinates, and how far outside."""
+        place = (point - self.origin) * self.metres
+        gaps = np.linalg.norm(self._cell_balls[0] - place, axis=1) - self._cell_balls[1]
+        near = np.flatnonzero(gaps <= max(2 * gaps.min(), 0) + 0.2 * self._cell_balls[1])
+        corners = self.nodes[self.cells[near, :4]]
+        sides = (corners[:, 1:] - corners[:, :1]).transpose(0, 2, 1)
+        inner = np.linalg.solve(sides, (place - corners[:, 0])[..., None])[..., 0]
+        outside = (inner < 0).any(axis=1) | (inner.sum(axis=1) > 1)
+        triangles = (corners - place)[:, TET_FACES].reshape(-1, 3, 3)
+        misses = triangle_distances(triangles).reshape(-1, 4).min(axis=1) * outside
+        best = misses.argmin()
+        nodes, tet = self.nodes[self.cells[near[best]]], element(self.cells.shape[1])
+        reference = inner[best]
+        for _ in range(3):  # Newton's method, for curved cells
+            slopes = tet.slopes(reference[None])[0] @ nodes
+            reference += np.linalg.solve(slopes.T, place - tet.values(reference[None])[0] @ nodes)
+        weights = np.maximum(np.r_[1 - reference.sum(), reference], 0)
+        return int(near[best]), weights[1:] / weights.sum(), float(misses[best]) / self.metres
+
+    @cached_property
+    def _cell_balls(self) -> tuple[np.ndarray, np.ndarray]:
+        corners = self.nodes[self.cells[:, :4]]
+        centres = corners.mean(axis=1)
+        return centres, np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1)
+
+    def interpolation(self) -> sparse.csr_array:
+        """Weights (n, corners) that carry a field from the corners to every node, linearly."""
+        rows = np.flatnonzero(self.used)
+        columns = np.searchsorted(self.corners, self.parents[rows]).ravel()
+        return sparse.csr_array(
+            (np.full(len(columns), 0.5), (rows.repeat(2), columns)),
+            shape=(len(self.nodes), len(self.corners)),
+        )
+
+
+def _edge_keys(edges: np.ndarray, node_count: int) -> np.ndarray:
+    first, second = edges[..., 0], edges[..., 1]
+    return np.minimum(first, second) * node_count + np.maximum(first, second)
+
+
+def _without_flat_cells(solid: Solid) -> Solid:
+    sides = solid.points[solid.tets[:, 1:4]] - solid.points[solid.tets[:, :1]]
+    reach = np.sqrt(np.einsum("tsi,tsi->ts", sides, sides).max(axis=1))
+    sound = np.abs(solid.signed_volumes) > _FLAT * reach**3
+    if not sound.any():
+        raise InputError(f"{solid.name or 'The solid'} has no volume: all its tetrahedra are flat.")
+    return solid if sound.all() else Solid(solid.points, solid.tets[sound])

@@ -1,0 +1,94 @@
+"""A solid with its supports, assembled once, and how it responds to nodal forces."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from deform_studio.elasticity.assembly import Assembly, surface_shares
+from deform_studio.elasticity.conditions import Force, Gravity, Load, Support
+from deform_studio.elasticity.holds import Holds, faces_of
+from deform_studio.elasticity.materials import lame
+from deform_studio.elasticity.mesh import Mesh
+from deform_studio.elasticity.rigidity import check_held, rigid_motions
+from deform_studio.elasticity.solver import TOLERANCE, Solver
+
+# Rows and columns of the six components of a symmetric tensor: xx, yy, zz, xy, yz, xz.
+TENSOR_ROWS, TENSOR_COLUMNS = np.array([0, 1, 2, 0, 1, 0]), np.array([0, 1, 2, 1, 2, 2])
+DISPLACEMENT, ROTATION, STRESS = slice(0, 3), slice(3, 6), slice(6, 12)
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """What m load cases do where Young's modulus is 1. All of it is linear in the cases.
+
+    For any other modulus, divide displacement, rotation and work by it.
+    """
+
+    nodal: np.ndarray  # (m, 12, n): DISPLACEMENT, ROTATION and STRESS
+    reactions: np.ndarray  # (m, supports, 2, 3): force and moment
+    work: np.ndarray  # (m, m): uᵀ·K·u
+
+
+class Model:
+    def __init__(self, mesh: Mesh, supports: Sequence[Support]) -> None:
+        self.mesh = mesh
+        self.holds = Holds(mesh, supports)
+        check_held(mesh, self.holds.each)
+        self.solver = Solver(mesh, self.holds.free)
+
+    @cached_property
+    def assembly(self) -> Assembly:
+        return Assembly(self.mesh)
+
+    def unit_forces(self, load: Load) -> np.ndarray:
+        """Nodal forces (cases, n, 3), of which any such load on the same region is a mix.
+
+        They are 1 N along each axis for a force, 1 N/m³ along each for gravity, or 1 Pa.
+        """
+        if isinstance(load, Gravity):
+            shares = self.assembly.nodal_volumes
+        else:
+            areas, outward = surface_shares(self.mesh, faces_of(self.mesh, load))
+            if not isinstance(load, Force):
+                return -outward[None]
+            shares = areas / areas.sum()
+        return shares[:, None] * np.eye(3)[:, None, :]
+
+    def respond(
+        self, poisson: float, forces: np.ndarray, moved: np.ndarray, tolerance: float = TOLERANCE
+    ) -> Response:
+        """Solve for `forces` (m, n, 3), each with the supports' motion times `moved` (m,)."""
+        lam, mu = lame(poisson)
+        stiffness = self.assembly.stiffness(lam, mu)
+        applied = np.ascontiguousarray(forces.reshape(len(forces), -1).T)
+        u = np.outer(self.holds.moved, moved)
+        u += self.solver.solve(stiffness, applied - stiffness @ u, tolerance)
+        inner = self._balance(stiffness, u, applied)
+        nodal = np.empty((len(forces), 12, len(self.mesh.nodes)))
+        for case, displacement in zip(nodal, u.T.reshape(forces.shape), strict=True):
+            gradient = self.assembly.displacement_gradients(displacement).T  # ∂uᵢ/∂xⱼ as (i, j, n)
+            case[DISPLACEMENT] = displacement.T
+            case[ROTATION] = (gradient[[2, 0, 1], [1, 2, 0]] - gradient[[1, 2, 0], [2, 0, 1]]) / 2
+            case[STRESS] = mu * (
+                gradient[TENSOR_ROWS, TENSOR_COLUMNS] + gradient[TENSOR_COLUMNS, TENSOR_ROWS]
+            )
+            case[STRESS][:3] += lam * np.trace(gradient)
+        unbalanced = (inner - applied).T.reshape(forces.shape)
+        return Response(nodal, np.array(list(map(self.holds.reactions, unbalanced))), u.T @ inner)
+
+    def _balance(
+        self, stiffness: sparse.bsr_array, u: np.ndarray, applied: np.ndarray
+    ) -> np.ndarray:
+        """Correct `u` in place so that what remains unsolved has no net force or moment.
+
+        This is one Galerkin step on the rigid motions of the free nodes. Returns K·u.
+        """
+        offsets = self.mesh.nodes / np.abs(self.mesh.nodes[self.mesh.used]).max()
+        motions = self.solver.project(rigid_motions(offsets).reshape(-1, 6))
+        pushed, inner = stiffness @ motions, stiffness @ u
+        amounts = np.linalg.lstsq(motions.T @ pushed, motions.T @ (applied - inner), rcond=1e-12)[0]
+        u += motions @ amounts
+        return inner + pushed @ amounts

@@ -1,0 +1,74 @@
+"""A first support and load for any solid, from its axes of inertia."""
+
+import numpy as np
+
+from deform_studio.elasticity.conditions import Fixed, Force, Load, Support
+from deform_studio.elasticity.materials import Material, as_material
+from deform_studio.elasticity.quantities import LENGTH_UNITS, length_unit
+from deform_studio.elasticity.regions import Brush, Region, Side, Union
+from deform_studio.elasticity.rigidity import body_labels
+from deform_studio.elasticity.skin import Skin, skin_of
+from deform_studio.geometry.inertia import inertia
+from deform_studio.geometry.shapes import Solid
+
+_END = 0.1  # the share of the length that is clamped or loaded where there is no flat end
+_SQUARE = np.cos(np.radians(10))  # an axis this close to x, y or z is taken to be it
+
+
+def propose(
+    solid: Solid, unit: str, material: Material | str = "steel"
+) -> tuple[list[Support], list[Load]]:
+    """Clamp the heavier end of the longest axis, and push the other end along the thinnest.
+
+    The force is a round one that beam theory expects to bend the part only slightly. Pieces that
+    the clamp misses are held too, so that the study always solves.
+    """
+    skin, spread, material = skin_of(solid), inertia(solid), as_material(material)
+    along, across = _squared(spread.axes[0]), _squared(spread.axes[2])
+    heights = (skin.corners - spread.centre) @ along
+    length = float(np.ptp(heights))
+    if -heights.min() > 0.51 * length:
+        along = -along
+    clamp, tip = (_end(skin, way, solid.volume / length) for way in (-along, along))
+
+    metres = LENGTH_UNITS[length_unit(unit)]
+    second_moment = solid.volume / length * spread.spreads[2]
+    outermost = np.abs((skin.corners - spread.centre) @ across).max()
+    force = 3 * material.young * second_moment * 0.002 / length**2
+    if strength := material.layer_strength or material.yield_strength or material.tensile_strength:
+        force = min(force, strength / 5 * second_moment / (outermost * length))
+    supports: list[Support] = [Fixed(clamp)]
+    if spots := _loose_spots(solid, clamp.on(skin), along):
+        supports.append(Fixed(Union(spots)))
+    return supports, [Force.of(tip, _round_down(force * metres**2), tuple(-across))]
+
+
+def _squared(axis: np.ndarray) -> np.ndarray:
+    return axis.round() if np.abs(axis).max() > _SQUARE else axis
+
+
+def _end(skin: Skin, direction: np.ndarray, section: float) -> Side:
+    side = Side(tuple(direction))
+    broad = skin.areas[side.flat_end(skin)].sum() >= section / 4
+    return side if broad else Side(side.direction, _END)
+
+
+def _loose_spots(solid: Solid, clamped: np.ndarray, along: np.ndarray) -> tuple[Region, ...]:
+    """A spot to hold on each body that has no clamped face, at its end nearest the clamp."""
+    labels, skin = body_labels(solid.tets), skin_of(solid)
+    spots = []
+    for label in range(labels.max() + 1 if labels.any() else 0):
+        inside = np.zeros(len(solid.points), dtype=bool)
+        inside[solid.tets[labels == label]] = True
+        faces = np.flatnonzero(inside[solid.faces].all(axis=1))
+        if not clamped[faces].any():
+            face = faces[(skin.centres[faces] @ along).argmin()]
+            radius = 2 * _END * float(np.linalg.norm(np.ptp(solid.points[inside], axis=0)))
+            spots.append(Brush((skin.centres[face],), radius, (skin.normals[face],)))
+    return tuple(spots)
+
+
+def _round_down(value: float) -> float:
+    """To 1, 2 or 5 times a power of ten."""
+    power = int(np.floor(np.log10(value) + 1e-9))
+    return max(step for digit in (1, 2, 5) if (step := float(f"{digit}e{power}")) <= value * 1.001)

@@ -1,0 +1,79 @@
+"""The boundary triangles of a solid, with what regions need to know about them."""
+
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deform_studio.elasticity.graphs import touching
+from deform_studio.geometry.sampling import area_vectors
+from deform_studio.geometry.shapes import Solid
+from deform_studio.geometry.topology import connected_labels
+
+# Triangles that meet at more than this many degrees have a sharp edge between them.
+SHARP_DEGREES = 35.0
+
+_SKINS: "WeakKeyDictionary[Solid, Skin]" = WeakKeyDictionary()
+
+
+class Skin:
+    """Arrays by row of `solid.faces`, in the solid's own coordinates. Get one from `skin_of`."""
+
+    def __init__(self, solid: Solid) -> None:
+        self.faces = solid.faces
+        self.corners = solid.points[self.faces]
+        self.centres = self.corners.mean(axis=1)
+        vectors = area_vectors(solid.points, self.faces)
+        self.areas = np.linalg.norm(vectors, axis=1)
+        self.normals = vectors / np.where(self.areas > 0, self.areas, 1)[:, None]
+        self.reach = np.linalg.norm(self.corners - self.centres[:, None], axis=2).max(axis=1)
+        self.low, self.high = self.corners.min(axis=(0, 1)), self.corners.max(axis=(0, 1))
+        self.diagonal = float(np.linalg.norm(self.high - self.low))
+
+    @cached_property
+    def neighbours(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The pairs of faces that share an edge, both ways, and the degrees between them."""
+        first, second = touching(self.faces, 2)
+        cosines = np.einsum("ij,ij->i", self.normals[first], self.normals[second])
+        return first, second, np.degrees(np.arccos(cosines.clip(-1, 1)))
+
+    def groups(self, degrees: float, among: np.ndarray | None = None) -> np.ndarray:
+        """A label for each face, shared across edges that bend by at most `degrees`."""
+        first, second, bend = self.neighbours
+        joined = bend <= degrees
+        if among is not None:
+            joined &= among[first] & among[second]
+        return connected_labels(len(self.faces), first[joined], second[joined])
+
+    def nearest(self, point: ArrayLike, facing: ArrayLike | None = None) -> tuple[int, float]:
+        """The face nearest to a point, and how far it is. `facing` skips faces turned from it."""
+        gaps = np.linalg.norm(self.centres - point, axis=1)
+        if facing is not None:
+            gaps[self.normals @ facing <= 0] = np.inf
+        near = np.flatnonzero(gaps - self.reach <= gaps.min())
+        distances = triangle_distances(self.corners[near] - point)
+        distances[np.isinf(gaps[near])] = np.inf
+        return int(near[distances.argmin()]), float(distances.min())
+
+
+def skin_of(solid: Solid) -> Skin:
+    if solid not in _SKINS:
+        _SKINS[solid] = Skin(solid)
+    return _SKINS[solid]
+
+
+def triangle_distances(corners: np.ndarray) -> np.ndarray:
+    """How far each triangle (F, 3, 3) is from the origin."""
+    sides = np.roll(corners, -1, axis=1) - corners
+    to_sides = segment_distances(corners, sides).min(axis=1)
+    normals = np.cross(sides[:, 0], sides[:, 1])
+    above = (np.einsum("fci,fi->fc", np.cross(corners, sides), normals) > 0).all(axis=1)
+    heights = np.abs(np.einsum("fi,fi->f", corners[:, 0], normals))
+    return np.divide(heights, np.linalg.norm(normals, axis=1), out=to_sides, where=above)
+
+
+def segment_distances(starts: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """How far each segment, from `starts` (..., 3) along `spans`, is from the origin."""
+    along = -(starts * spans).sum(axis=-1) / np.maximum((spans * spans).sum(axis=-1), 1e-300)
+    return np.linalg.norm(starts + along.clip(0, 1)[..., None] * spans, axis=-1)
