@@ -1,68 +1,145 @@
 """Opening and saving files by their suffix."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from deform_studio.geometry.shapes import Cloud, Shape, Solid, Surface
-from deform_studio.runtime.atomic import atomic_path
-from deform_studio.runtime.errors import InputError
+from deform_studio.formats.contents import DROPPED, Contents, merge
+from deform_studio.formats.families import FAMILIES, Family
+from deform_studio.formats.limits import check_bytes
+from deform_studio.geometry.shapes import Cloud, Shape, Solid, Surface, as_shape
+from deform_studio.runtime.atomic import atomic_path, check_writable
+from deform_studio.runtime.errors import Cancelled, InputError, StudioError
+from deform_studio.runtime.progress import check_cancelled, report
 
-READABLE = {
-    "PLY": (".ply",),
-    "LAS": (".las", ".laz"),
-    "NumPy": (".npy",),
-    "STL": (".stl",),
-    "OBJ": (".obj",),
-    "VTK": (".vtk", ".vtu"),
+PathLike = str | os.PathLike[str]
+
+_READERS = {suffix: family for family in FAMILIES for suffix in family.reads}
+_WRITERS = {suffix: family for family in FAMILIES for suffix in family.writes}
+# What a failed download leaves under the name of the real file.
+_IMPOSTORS = {
+    b"version https://git-lfs": "it is a Git LFS pointer. Fetch the real file with `git lfs pull`.",
+    b"<!doctype html": "it is a web page. Download the raw file instead.",
 }
-WRITABLE = {"PLY": (".ply",), "NumPy": (".npy",), "STL": (".stl",), "VTK": (".vtu",)}
 
 
-def read(path: str | os.PathLike[str]) -> Shape:
-    source = Path(path)
-    suffix, name = source.suffix.lower(), source.stem
+def read(path: PathLike) -> Shape:
+    """Open a file as a `Cloud`, `Surface` or `Solid`. The scans or parts of a scene are merged.
+
+    Whatever was dropped or changed on the way is told in the shape's `notes`.
+    """
+    source = Path(path).expanduser()
+    with _reading(source) as (family, pieces):
+        if len(pieces) > 1 and not family.piece:
+            raise InputError(
+                f"it holds {len(pieces):,} unrelated shapes. Take one out with `deform-studio "
+                "convert --index`, or open them all with read_all in Python."
+            )
+        whole = pieces[0] if len(pieces) == 1 else merge(pieces, family.piece)
+        return whole.to_shape(source.stem)
+
+
+def read_all(path: PathLike) -> list[Shape]:
+    """Open a file as a list: the shapes of a stack, the scans or parts of a scene, or its one."""
+    source = Path(path).expanduser()
+    with _reading(source) as (family, pieces):
+        if len(pieces) == 1:
+            return [pieces[0].to_shape(source.stem)]
+        return [
+            piece.to_shape(piece.name or f"{source.stem} {number}")
+            for number, piece in enumerate(pieces)
+            if not family.piece or np.isfinite(piece.points).any()
+        ]
+
+
+def is_stack(path: PathLike) -> bool:
+    """Whether this kind of file can hold unrelated shapes, as opposed to one shape or scene."""
+    return Path(path).suffix.lower() in (".npy", ".npz", ".h5", ".hdf5")
+
+
+def check_destination(path: PathLike, *, overwrite: bool = False) -> Path:
+    """Refuse a path that `write` would refuse, before any work is spent on it."""
+    if Path(path).suffix.lower() not in _WRITERS:
+        raise InputError(f"Cannot write {path}: end its name with one of {', '.join(_WRITERS)}.")
+    return check_writable(path, overwrite=overwrite)
+
+
+def write(path: PathLike, shape: Shape | ArrayLike, overwrite: bool = False) -> tuple[str, ...]:
+    """Save a shape, or (N, 3) points, in the format that the suffix names.
+
+    Returns a sentence for each thing that the format could not hold exactly.
+    """
+    target = check_destination(path, overwrite=overwrite)
+    family = _WRITERS[target.suffix.lower()]
+    fitted, losses = _fit(as_shape(shape), family)
+    report(f"Writing {target.name}")
+    with atomic_path(target, overwrite=overwrite) as draft:
+        try:
+            losses += family.load().write(draft, fitted, target.suffix.lower())
+        except InputError as error:
+            raise InputError(f"Cannot write {path}: {error}") from error
+        check_cancelled()
+    return tuple(losses)
+
+
+def _fit(shape: Shape, family: Family) -> tuple[Shape, list[str]]:
+    """The part of `shape` that the family can hold, and what that leaves out."""
+    losses = []
+    if family.holds is Cloud and isinstance(shape, Surface | Solid):
+        cells = "tetrahedra" if isinstance(shape, Solid) else "triangles"
+        losses.append(f"The {cells} were left out: this format holds only points.")
+    elif family.holds is Surface and isinstance(shape, Solid):
+        shape = replace(shape.boundary(), notes=shape.notes)
+        losses.append("Only the solid's surface was written. VTU keeps the tetrahedra.")
+    lost = [key.replace("_", " ") for key in shape.metadata if key not in (DROPPED, "las")]
+    if lost and not family.keeps_metadata:
+        losses.append(f"Left out metadata, which PLY and VTU keep: {', '.join(lost)}.")
+    return shape, losses
+
+
+@contextmanager
+def _reading(source: Path) -> Iterator[tuple[Family, list[Contents]]]:
+    """Yield what the file holds, and name the file in whatever goes wrong, here or in the block."""
+    report(f"Reading {source.name}")
+    try:
+        family = _reader_for(source)
+        try:
+            pieces = family.load().read(source)
+            if not pieces:
+                raise InputError("it holds no points.")
+            yield family, pieces
+        except (StudioError, Cancelled, ImportError, MemoryError):
+            raise
+        except Exception as error:
+            # Damage surfaces as whatever the parser or its library happened to be doing.
+            detail = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+            raise InputError(
+                f"it is damaged, cut short or not a {source.suffix} file ({detail})."
+            ) from error
+    except InputError as error:
+        raise InputError(f"Cannot read {source}: {error}") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {source}: {error.strerror or error}.") from error
+    except MemoryError as error:
+        raise InputError(f"Cannot read {source}: it does not fit in memory.") from error
+
+
+def _reader_for(source: Path) -> Family:
     if not source.is_file():
-        raise InputError(f"{source} does not exist.")
-    if suffix == ".npy":
-        return Cloud(np.load(source), name=name)
-    if suffix in READABLE["LAS"]:
-        import laspy
-
-        return Cloud(laspy.read(source).xyz, name=name)
-    if suffix in (".stl", ".obj", ".off", ".glb"):
-        import trimesh
-
-        surface = trimesh.load_mesh(source, process=False)
-        points, rows = np.unique(surface.vertices, axis=0, return_inverse=True)
-        return Surface(points, rows.ravel()[surface.faces], name=name)
-    if suffix not in (".ply", ".vtk", ".vtu", ".msh", ".inp", ".mesh"):
-        raise InputError(f"{source.name}: cannot read {suffix} files.")
-    import meshio
-
-    mesh = meshio.read(source)
-    for kind, make in (("tetra10", Solid), ("tetra", Solid), ("triangle", Surface)):
-        if len(cells := mesh.cells_dict.get(kind, ())):
-            return make(mesh.points, cells, fields=mesh.point_data, name=name)
-    return Cloud(mesh.points, fields=mesh.point_data, name=name)
-
-
-def read_all(path: str | os.PathLike[str]) -> list[Shape]:
-    return [read(path)]
-
-
-def write(
-    path: str | os.PathLike[str], shape: Shape, *, overwrite: bool = False
-) -> tuple[str, ...]:
-    import meshio
-
-    with atomic_path(path, overwrite=overwrite) as draft:
-        if draft.suffix == ".npy":
-            np.save(draft, shape.points)
-            return ()
-        cells = [("triangle", shape.faces)] if isinstance(shape, Surface | Solid) else []
-        if isinstance(shape, Solid) and draft.suffix == ".vtu":
-            cells = [("tetra" if shape.tets.shape[1] == 4 else "tetra10", shape.tets)]
-        meshio.write_points_cells(draft, shape.points, cells)
-    return tuple(f"The field {name} was left out." for name in shape.fields)
+        raise InputError("it is not a file." if source.exists() else "it does not exist.")
+    if source.suffix.lower() not in _READERS:
+        raise InputError(f"its format is unknown. The known ones are {', '.join(_READERS)}.")
+    check_bytes(source.stat().st_size)
+    with source.open("rb") as file:
+        start = file.read(64)
+    if not start:
+        raise InputError("it is empty.")
+    for sign, cause in _IMPOSTORS.items():
+        if start.lstrip().lower().startswith(sign):
+            raise InputError(cause)
+    return _READERS[source.suffix.lower()]

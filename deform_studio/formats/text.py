@@ -1,0 +1,212 @@
+"""Turning text into numbers in bulk, for every format that has a text form."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+import webencodings
+
+from deform_studio.runtime.errors import InputError
+from deform_studio.runtime.progress import report
+
+_SPACE, _NEWLINE = b" \n"
+# Text is parsed in pieces of this many bytes, so that temporary arrays stay small.
+_PIECE = 1 << 23
+# NumPy scans it in pieces that stay in the processor's cache.
+CACHED = 1 << 18
+# Below this many bytes Python's own parser is quicker than a call to Arrow.
+_SMALL = 4096
+
+
+class Rows(NamedTuple):
+    """The numbers on each line that has any: all of them in a row, and how many each line has."""
+
+    values: np.ndarray
+    counts: np.ndarray
+
+    @property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.counts) - self.counts
+
+    def table(self, width: int, what: str) -> np.ndarray:
+        """The first `width` numbers of each line."""
+        if len(self.counts) == 0:
+            return np.empty((0, width), self.values.dtype)
+        if self.counts.min() < width:
+            raise InputError(
+                f"it is damaged or cut short: {what} {self.counts.argmin() + 1:,} has "
+                f"{self.counts.min()} numbers, not {width}."
+            )
+        if self.counts.min() == self.counts.max():
+            return self.values.reshape(len(self.counts), -1)[:, :width]
+        return self.values[self.starts[:, None] + np.arange(width)]
+
+
+def load_text(path: Path) -> bytes:
+    return as_text(path.read_bytes())
+
+
+def as_text(data: bytes) -> bytes:
+    """UTF-8 without a byte-order mark, in which every line ends with a line feed."""
+    if not data.isascii():
+        data = webencodings.decode(data, "utf-8")[0].encode()
+    if b"\0" in data:
+        raise InputError("it is damaged, or not text: it holds zero bytes.")
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data
+
+
+def without_comments(data: bytes) -> bytes:
+    return re.sub(rb"#[^\n]*", b"", data) if b"#" in data else data
+
+
+def check_ending(data: bytes) -> list[str]:
+    """Look for a cut within the last line, which no count in a header would show.
+
+    Programs end their last line, and people often do not, so a short file gets no note.
+    """
+    if not data[-1:].strip():
+        return []
+    *before, last = (
+        len(line.rpartition(b" ")[2].rpartition(b",")[2].rpartition(b".")[2])
+        if re.search(rb"\.\d+$", line)
+        else 0
+        for line in data[-_SMALL:].split(b"\n")
+    )
+    if len(before) > 10 and len(set(before[-10:])) == 1 and last < before[-1] > 1:
+        raise InputError(
+            "it is cut short within its last number. If that number is whole, end the line."
+        )
+    note = "The last line has no line end, so the file may have been cut short."
+    return [note] if len(data) > _SMALL else []
+
+
+def line_ends(data: bytes) -> np.ndarray:
+    """Where each line ends, just after its line feed."""
+    codes = np.frombuffer(data, np.uint8)
+    ends = find_all(codes, _NEWLINE) + 1
+    return ends if data.endswith(b"\n") else np.append(ends, len(data))
+
+
+def find_all(codes: np.ndarray, code: int) -> np.ndarray:
+    starts = range(0, len(codes) or 1, CACHED)
+    return np.concatenate([np.flatnonzero(codes[s : s + CACHED] == code) + s for s in starts])
+
+
+def word_starts(codes: np.ndarray) -> np.ndarray:
+    """A mask of the bytes at which a word begins."""
+    ink = codes > _SPACE
+    ink[1:] &= ~ink[:-1]
+    return ink
+
+
+def excerpts(data: bytes, starts: np.ndarray, ends: np.ndarray) -> bytes:
+    """The pieces `data[start:end]`, which are in order and do not overlap, joined."""
+    if len(starts) == 0:
+        return b""
+    import pyarrow as pa
+
+    edges = np.column_stack([starts, ends]).astype(np.int64, copy=False).ravel()
+    buffers = [None, pa.py_buffer(edges), pa.py_buffer(data)]
+    spans = pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, buffers)
+    _, offsets, joined = spans.take(np.arange(0, len(edges), 2)).buffers()
+    return joined[: np.frombuffer(offsets, np.int64)[len(starts)]].to_pybytes()
+
+
+def numbers(data: bytes, dtype: type = np.float64, separators: bytes = b"") -> np.ndarray:
+    """Every number in `data` as float64 or int64. White space and `separators` lie between them."""
+    gaps = b" \t\r" + separators
+    table = bytes.maketrans(gaps, b"\n" * len(gaps))
+    parts = [part for piece in pieces(data) for part in _parse(piece.translate(table), dtype)]
+    return np.concatenate(parts) if parts else np.empty(0, dtype)
+
+
+def rows(data: bytes, dtype: type = np.float64) -> Rows:
+    """The numbers in `data`, line by line."""
+    return Rows(numbers(data, dtype), word_counts(data))
+
+
+def word_counts(data: bytes) -> np.ndarray:
+    """How many words each line has, leaving out blank lines."""
+    parts = [np.empty(0, np.int64)]
+    for piece in pieces(data, CACHED):
+        codes = np.frombuffer(piece + b"\n", np.uint8)
+        marks = np.flatnonzero(word_starts(codes) | (codes == _NEWLINE))
+        counts = np.diff(np.flatnonzero(codes[marks] == _NEWLINE), prepend=-1) - 1
+        parts.append(counts[counts > 0])
+    return np.concatenate(parts)
+
+
+def whole(values: np.ndarray, dtype: Any = np.int64) -> np.ndarray:
+    """Numbers that the format says are integers, as such."""
+    if values.dtype.kind != "f":
+        return values.astype(dtype, copy=False)
+    with np.errstate(invalid="ignore"):
+        cast = values.astype(dtype)
+    if (wrong := cast != values).any():
+        raise InputError(f"it is damaged: {values[wrong][0]:g} stands where an integer should.")
+    return cast
+
+
+def write_rows(file: BinaryIO, columns: list[Any], delimiter: str = " ") -> None:
+    """Write the columns as lines, each number with the fewest digits that give it back."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    count = len(columns[-1])
+    arrays = [pa.repeat(c, count) if isinstance(c, str) else c for c in columns]
+    table = pa.table(arrays, names=[str(index) for index in range(len(arrays))])
+    quoting = "needed" if delimiter == "," else "none"
+    options = csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=quoting)
+    for start in range(0, count, 500_000):
+        report("Writing", start / count)
+        csv.write_csv(table.slice(start, 500_000), file, options)
+
+
+def pieces(data: bytes, size: int = _PIECE) -> Iterator[bytes]:
+    """`data` in runs of whole lines, each of about `size` bytes."""
+    start = 0
+    while start < len(data):
+        if size == _PIECE and len(data) > size:
+            report("Reading numbers", start / len(data))
+        end = data.find(b"\n", start + size) + 1 or len(data)
+        yield data[start:end]
+        start = end
+
+
+def _parse(lines: bytes, dtype: type) -> list[np.ndarray]:
+    """Parse one number a line."""
+    if len(lines) > _SMALL:
+        import pyarrow as pa
+        from pyarrow import csv
+
+        try:
+            table = csv.read_csv(
+                pa.py_buffer(lines),
+                csv.ReadOptions(column_names=["value"]),
+                csv.ParseOptions(quote_char=False),
+                csv.ConvertOptions(
+                    column_types={"value": pa.from_numpy_dtype(dtype)}, null_values=[]
+                ),
+            )
+            return [chunk.to_numpy() for chunk in table[0].chunks]
+        except pa.ArrowInvalid:
+            pass  # Python reads rarer spellings, and can name what is no number at all.
+    values = np.array([_number(word) for word in lines.split()], np.float64)
+    return [values if dtype is np.float64 else whole(values)]
+
+
+def _number(word: bytes) -> float:
+    try:
+        return float(word)
+    except ValueError:
+        if re.fullmatch(rb"[-+]?(nan\(\w*\)|1\.#(QNAN|IND|INF)\d*)", word):  # as Windows prints it
+            return np.nan
+        if re.fullmatch(rb"[-+]?[\d.]+[dD][-+]?\d+", word):  # as Fortran does
+            return float(word.lower().replace(b"d", b"e"))
+        shown = word[:40].decode(errors="replace")
+        hint = " Save it with decimal points." if re.fullmatch(rb"-?\d+,\d+", word) else ""
+        raise InputError(f"it is damaged: {shown!r} stands where a number should.{hint}") from None
