@@ -1,0 +1,143 @@
+"""Many shapes with their features: to map, to search by likeness, and to sort into classes."""
+
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from deform_studio.formats import read_all
+from deform_studio.geometry.sampling import random_rows
+from deform_studio.pretraining.encoder import Encoder
+from deform_studio.runtime.errors import InputError
+from deform_studio.runtime.progress import report
+from deform_studio.training.packs import SPLITS, load_shapes, shape_files
+
+_GROUP = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Collection:
+    names: list[str]
+    files: list[Path]
+    """The file that each shape came from."""
+    classes: list[str]
+    """Each shape's class in its pack, or its subfolder, or ""."""
+    clouds: np.ndarray
+    """What the encoder saw (n, N, 3): +Z up, in the unit ball."""
+    features: np.ndarray
+    notes: tuple[str, ...]
+    """What was left out, and why."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def most_like(self, features: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows nearest to one shape's `features`, best first, and their likeness up to 1."""
+        likeness = self.features @ features
+        rows = np.argsort(-likeness, kind="stable")[:count]
+        return rows, likeness[rows]
+
+    def sort(self, examples: Mapping[int, str]) -> list[str]:
+        """A class for every shape, from the classes given to a few rows. Those keep theirs."""
+        from deform_studio.pretraining.probes import Labelled, classify
+
+        known = Labelled(self.features[list(examples)], np.array(list(examples.values())))
+        found = classify(known, self.features).tolist()
+        return [examples.get(row, guess) for row, guess in enumerate(found)]
+
+
+_Group = tuple[list[str], Path, list[str], torch.Tensor]  # names, file, classes, prepared clouds
+
+
+def collect(
+    paths: Sequence[str | Path], encoder: Encoder, *, up: str = "auto", limit: int | None = None
+) -> Collection:
+    """Embed every shape in these files, packs and folders, in order.
+
+    `up` is their up axis, and "auto" is z unless a pack states another. Of a folder or pack with
+    over `limit` shapes, that many are drawn at random. A file that was named must be readable; one
+    that was only found in a folder is left out with a note.
+    """
+    reader = _Reader(encoder, up, limit)
+    names, files, classes, clouds, features = [], [], [], [], []
+    for path in paths:
+        for some_names, file, some_classes, batch in reader.read(Path(path).expanduser()):
+            names += some_names
+            files += [file] * len(batch)
+            classes += some_classes
+            features.append(encoder.describe(batch))
+            clouds.append(batch.half().cpu().numpy())
+    notes = tuple(reader.notes)
+    if not names:
+        raise InputError("\n".join([f"There are no readable shapes in {paths[0]}.", *notes[:10]]))
+    return Collection(
+        names, files, classes, np.concatenate(clouds), np.concatenate(features), notes
+    )
+
+
+class _Reader:
+    def __init__(self, encoder: Encoder, up: str, limit: int | None) -> None:
+        self._encoder, self._up, self._limit = encoder, up, limit
+        self.notes: list[str] = []
+
+    def read(self, path: Path) -> Iterator[_Group]:
+        if path.is_dir():
+            yield from self._folder(path)
+        elif _is_pack(path):
+            yield from self._pack(path)
+        else:
+            yield from self._file(path, path.name, "")
+
+    def _folder(self, folder: Path) -> Iterator[_Group]:
+        files = shape_files(folder)
+        rows = self._sample(len(files), folder)
+        for done, row in enumerate(rows):
+            report("Describing shapes", done / len(rows))
+            name = files[row].relative_to(folder)
+            subfolder = next((part for part in name.parts[:-1] if part.lower() not in SPLITS), "")
+            try:
+                yield from list(self._file(files[row], name.as_posix(), subfolder))
+            except InputError as error:
+                self.notes.append(f"Left out {name}: {error}")
+
+    def _file(self, file: Path, name: str, label: str) -> Iterator[_Group]:
+        shapes = read_all(file)
+        for rows in self._groups(len(shapes), file):
+            names = [f"{name}/{row}" if len(shapes) > 1 else name for row in rows]
+            up = "z" if self._up == "auto" else self._up
+            clouds = self._encoder.prepare([shapes[row] for row in rows], up=up)
+            yield names, file, [label] * len(rows), torch.cat(list(clouds))
+
+    def _pack(self, file: Path) -> Iterator[_Group]:
+        pack = load_shapes(file, up=self._up)
+        for rows in self._groups(len(pack), file):
+            shapes = pack.take(rows)
+            labels = [""] * len(rows)
+            if shapes.labels is not None and shapes.classes:
+                labels = [shapes.classes[label] for label in shapes.labels]
+            clouds = self._encoder.prepare(shapes.points(), up="z")
+            yield shapes.names.tolist(), file, labels, torch.cat(list(clouds))
+
+    def _groups(self, total: int, file: Path) -> Iterator[np.ndarray]:
+        rows = self._sample(total, file)
+        for start in range(0, len(rows), _GROUP):
+            if len(rows) > _GROUP:
+                report(f"Describing {file.name}", start / len(rows))
+            yield rows[start : start + _GROUP]
+
+    def _sample(self, total: int, path: Path) -> np.ndarray:
+        rows = random_rows(total, self._limit or total)
+        if len(rows) < total:
+            self.notes.append(f"Took {len(rows):,} of the {total:,} in {path.name}, at random.")
+        return rows
+
+
+def _is_pack(path: Path) -> bool:
+    """Other .npz files hold a single cloud."""
+    if path.suffix.lower() != ".npz" or not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return {"points.npy", "names.npy"} <= set(archive.namelist())

@@ -1,0 +1,98 @@
+"""What the two decoders make of a user's shape, in the shape's own coordinates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from deform_studio.geometry.shapes import Shape, Solid, Surface
+from deform_studio.pretraining.cantilever import Cantilever
+from deform_studio.pretraining.encoder import Encoder
+from deform_studio.pretraining.inputs import even_points
+from deform_studio.pretraining.losses import relative_error
+from deform_studio.pretraining.poses import Pose
+from deform_studio.runtime.errors import StudioError
+from deform_studio.runtime.progress import report
+
+_GRID_SIDE = 72
+_GRID_REACH = 1.15
+# The surface is drawn at the distance that the decoder gives this share of the shape's own points.
+_ENCLOSED_SHARE = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """One cantilever, answered three ways, for Young's modulus 1 and a force of 1."""
+
+    solid: Solid
+    clamped: np.ndarray
+    """(N,) booleans."""
+    axes: np.ndarray
+    """The three loads' directions as rows: the shortest inertia axis first."""
+    displacements: dict[str, np.ndarray]
+    """(N, load, xyz) by "network", "fem" and "beam"."""
+    errors: dict[str, np.ndarray]
+    """‖û − u‖ / ‖u‖ for each load, by "network" and "beam"."""
+
+
+@torch.no_grad()
+def compare_with_fem(
+    encoder: Encoder, shape: Shape, *, poisson: float = 0.3, flip: bool = False
+) -> Comparison:
+    """Mesh, clamp and load `shape` as in pretraining. `flip` clamps its other end."""
+    encoder.require("displacement")
+    options = encoder.options
+    report("Meshing")
+    points = even_points([shape], 2 * options.points, encoder.device)[0]
+    cantilever = Cantilever.of(points, poisson, options.points, flip=flip, mesher=options.mesher)
+    report("Solving")
+    solid, pose, arrays = cantilever.solid, cantilever.pose, cantilever.arrays(options.points)
+    arrays["truth"] = cantilever.solve()[arrays["rows"]].astype(np.float32)
+    mesh = {name: torch.as_tensor(v[None], device=encoder.device) for name, v in arrays.items()}
+    guesses = {"network": encoder.network.displace(mesh), "beam": mesh["beam"]}
+    by_node = np.argsort(arrays["rows"][: len(solid.points)])
+    return Comparison(
+        Solid(pose.leave(solid.points), solid.tets, name=shape.name, notes=solid.notes),
+        cantilever.is_clamped(solid.points),
+        pose.rotation.T,
+        {
+            name: answer[0].cpu().numpy()[by_node] @ pose.rotation.T / pose.frame.radius
+            for name, answer in {**guesses, "fem": mesh["truth"]}.items()
+        },
+        {
+            name: relative_error(guess, mesh["truth"], mesh["share"])[0].cpu().numpy()
+            for name, guess in guesses.items()
+        },
+    )
+
+
+@torch.no_grad()
+def distance_surface(encoder: Encoder, shape: Shape, *, up: str) -> Surface:
+    """The shape as the distance decoder redraws it from the latent alone."""
+    import pyvista
+
+    encoder.require("distance")
+    network = encoder.network
+    points = even_points([shape], encoder.options.points, encoder.device)[0]
+    pose = Pose.upright(points, up)
+    cloud = torch.as_tensor(pose.enter(points)[None], dtype=torch.float32, device=encoder.device)
+    latent = network.latent(network.descriptor(network.backbone(cloud)))
+    spacing = 2 * _GRID_REACH / (_GRID_SIDE - 1)
+    grid = pyvista.ImageData(
+        dimensions=(_GRID_SIDE,) * 3, spacing=(spacing,) * 3, origin=(-_GRID_REACH,) * 3
+    )
+    places = torch.as_tensor(np.array(grid.points), dtype=torch.float32, device=encoder.device)
+    distances = []
+    for layer in places.chunk(_GRID_SIDE):
+        report("Decoding the distance field", len(distances) / _GRID_SIDE)
+        distances.append(network.distance(latent, layer[None])[0])
+    # The field has no sign, so the surface is a thin skin, which the grid must be able to hold.
+    level = max(network.distance(latent, cloud).quantile(_ENCLOSED_SHARE).item(), spacing)
+    skin = grid.contour([level], torch.cat(distances).cpu().numpy(), method="flying_edges")
+    if not skin.n_cells:
+        raise StudioError("The learned distance field holds no surface for this shape.")
+    return Surface(
+        pose.leave(np.array(skin.points)),
+        skin.regular_faces,
+        name=f"{shape.name} (learned)".strip(),
+    )

@@ -1,0 +1,107 @@
+"""The trained encoder, as users meet it."""
+
+import math
+from collections.abc import Iterable, Iterator, Sized
+from importlib.resources import files
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from deform_studio.geometry.shapes import Shape, as_shape
+from deform_studio.nn.device import best_device
+from deform_studio.pretraining.inputs import even_points
+from deform_studio.pretraining.network import PhysicsNetwork
+from deform_studio.pretraining.options import Options
+from deform_studio.pretraining.poses import Pose
+from deform_studio.pretraining.presets import SHIPPED
+from deform_studio.pretraining.views import turned
+from deform_studio.runtime.errors import InputError
+from deform_studio.runtime.progress import check_cancelled, report
+from deform_studio.training.weights import read_weights
+
+KIND = "physics encoder"
+Clouds = Shape | ArrayLike | Iterable[Shape | ArrayLike]
+_SAMPLED_TOGETHER = 64
+
+
+class Encoder:
+    def __init__(self, network: PhysicsNetwork, device: str | torch.device | None = None) -> None:
+        self.device = best_device(device)
+        self.network = network.to(self.device).eval()
+        self.options = network.options
+
+    def embed(self, clouds: Clouds, *, up: str) -> np.ndarray:
+        """Features (n, d) of shapes or (N, 3) arrays of any sizes, whose up axis is `up`.
+
+        Rows have unit length, so their dot product measures likeness. Position, size and heading
+        about the up axis do not matter.
+        """
+        clouds, features = _as_many(clouds), []
+        total = len(clouds) if isinstance(clouds, Sized) else None
+        for number, batch in enumerate(self.prepare(clouds, up=up)):
+            report("Describing shapes", total and number * _SAMPLED_TOGETHER / total)
+            features.append(self.describe(batch))
+        if not features:
+            raise InputError("There are no shapes to embed.")
+        return np.concatenate(features)
+
+    def prepare(self, clouds: Iterable[Shape | ArrayLike], *, up: str) -> Iterator[Tensor]:
+        """The clouds as the network takes them, in batches (B, points, 3)."""
+        shapes = (as_shape(cloud, f"Cloud {number + 1}") for number, cloud in enumerate(clouds))
+        while batch := list(islice(shapes, _SAMPLED_TOGETHER)):
+            check_cancelled()
+            chosen = even_points(batch, self.options.points, self.device)
+            posed = np.stack([Pose.upright(points, up).enter(points) for points in chosen])
+            yield torch.as_tensor(posed, dtype=torch.float32, device=self.device)
+
+    @torch.no_grad()
+    def describe(self, clouds: Tensor) -> np.ndarray:
+        """Features (B, d) of prepared clouds, averaged over their four quarter turns."""
+        backbone, features = self.network.backbone, []
+        # On a CPU, small batches stay in the cache.
+        for batch in clouds.split(4 if self.device.type == "cpu" else len(clouds)):
+            graph = backbone.graph(batch)
+            angles = torch.arange(4, device=self.device)[:, None] * (math.pi / 2)
+            views = [self.network.descriptor(backbone(turned(batch, a), graph)) for a in angles]
+            features.append(torch.stack(views).mean(0))
+        return torch.nn.functional.normalize(torch.cat(features), dim=-1).cpu().numpy()
+
+    def require(self, decoder: str) -> None:
+        """Refuse to go on without a trained "distance" or "displacement" decoder."""
+        if not hasattr(self.network, decoder):
+            raise InputError(
+                f"This encoder was trained without its {decoder} decoder. Use the shipped one."
+            )
+
+
+def _as_many(clouds: Clouds) -> Iterable[Shape | ArrayLike]:
+    if isinstance(clouds, str | Path):
+        raise InputError(f"embed takes shapes, not a file name. Use ds.read_all({str(clouds)!r}).")
+    if isinstance(clouds, Tensor):
+        clouds = clouds.numpy(force=True)
+    if isinstance(clouds, Shape) or not isinstance(clouds, Iterable):
+        return [clouds]
+    if isinstance(clouds, np.ndarray) and clouds.ndim < 3 and clouds.dtype != object:
+        return [clouds]
+    return clouds
+
+
+def load_encoder(
+    path: str | Path | None = None, *, device: str | torch.device | None = None
+) -> Encoder:
+    """The shipped encoder, or the one in a weights file or a run folder."""
+    file = str(files("deform_studio.models") / SHIPPED) if path is None else path
+    state, description = read_weights(file, model="physics")
+    if description.get("kind") != KIND:
+        raise InputError(f"{file} holds another model's weights, not a physics encoder's.")
+    with torch.random.fork_rng(devices=[]):
+        network = PhysicsNetwork(Options.of(description["options"]))
+    try:
+        network.load_state_dict(state)
+    except RuntimeError as error:
+        raise InputError(f"The weights in {file} do not fit the network it describes.") from error
+    return Encoder(network, device)

@@ -1,0 +1,68 @@
+"""Named settings for `deform-studio --train physics`. No torch."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from deform_studio.pretraining.options import Options
+from deform_studio.training.config import Preset
+
+SHIPPED = "physics.safetensors"
+DEFAULT_PRESET = "quick"
+
+_FULL = Options()
+_SMALL = replace(
+    _FULL,
+    points=512,
+    widths=(32, 64, 128),
+    sizes=(256, 128, 64),
+    neighbours=12,
+    latent=256,
+    decoder_width=128,
+    queries=256,
+    procedural=192,
+    solids=192,
+)
+_POINTNET = replace(_FULL, backbone="pointnet", widths=(64, 64, 64, 128))
+_PAPER = replace(
+    _FULL,
+    widths=(64, 64, 128, 256),
+    sizes=(1024,) * 4,
+    neighbours=20,
+    dynamic=True,
+    refine=False,
+    queries=1024,
+    contrast=0.0,
+    mask=0.0,
+    beam_prior=False,
+    procedural=0,
+)
+
+
+def _preset(description: str, options: Options, **values: Any) -> Preset:
+    settings = {"learning_rate": 3e-3, "weight_decay": 0.05, "ema_decay": 0.995, "clip": 5.0}
+    return Preset(description, {**settings, **values, "options": asdict(options)})
+
+
+PRESETS = {
+    "quick": _preset(
+        "A small DGCNN, in a minute or two on a CPU", _SMALL, steps=300, batch_size=16
+    ),
+    "full": _preset("The shipped DGCNN. Needs a GPU", _FULL, steps=10_000, batch_size=128),
+    "fine-tune": _preset(
+        "Adapt the shipped encoder to your shapes",
+        replace(_FULL, procedural=64, solids=256),
+        start_from="shipped",
+        steps=200,
+        batch_size=16,
+        learning_rate=2e-4,
+    ),
+    "pointnet": _preset("PointNet. Needs a GPU", _POINTNET, steps=10_000, batch_size=128),
+    "paper": _preset(
+        "The published DGCNN and losses, without our aids. Needs a GPU",
+        _PAPER,
+        steps=30_000,
+        batch_size=32,
+        learning_rate=1e-3,
+        weight_decay=1e-4,
+    ),
+}
