@@ -1,42 +1,95 @@
-"""Choosing how a shape becomes a solid."""
+"""`tetrahedralize`: checks the request, and hands it to the right method."""
 
 from dataclasses import replace
+from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deform_studio.geometry.frame import Frame
-from deform_studio.geometry.sampling import as_cloud
+from deform_studio.geometry.sampling import as_cloud, random_rows
 from deform_studio.geometry.shapes import Shape, Solid, Surface, as_shape
 from deform_studio.meshing.rough import pruned_delaunay, voxel_solid
-from deform_studio.meshing.tetgen_call import fill_surface
-from deform_studio.runtime.child import run_in_child
+from deform_studio.meshing.sizing import DETAILS
+from deform_studio.meshing.wording import Unmeshable
 from deform_studio.runtime.errors import InputError
+
+METHODS = ("auto", "voxel", "delaunay")
+_FINEST_VOXELS = 128
+_FEWEST_POINTS, _MOST_ROUGH_POINTS = 30, 50_000
 
 
 def tetrahedralize(
-    shape: Shape | ArrayLike, detail: str = "normal", *, method: str = "auto", resolution: int = 16
+    shape: Shape | ArrayLike,
+    detail: str = "normal",
+    *,
+    size: float | None = None,
+    thickness: float | None = None,
+    method: str = "auto",
+    resolution: int = 16,
 ) -> Solid:
-    """Turn a shape into a solid of 4-node tetrahedra."""
-    shape = as_shape(shape)
+    """Turn a mesh or a cloud into a solid of 4-node tetrahedra. A solid is returned as it is.
+
+    `detail` is "coarse", "normal" or "fine", and `size` sets the edge length instead. With a
+    `thickness`, the shape is the middle of a wall that thick. Both are in the shape's own units.
+
+    The solid is checked against the shape. Its `notes` say what was repaired, and its `metadata`
+    how closely it fits. A shape that gives no faithful solid raises `InputError`.
+
+    The methods "voxel" (with `resolution` cubes along the longest side) and "delaunay" are rough,
+    unchecked and take milliseconds. They are for pretraining and viewing.
+    """
+    shape = as_shape(shape, "The shape")
+    _check_choices(detail, method, resolution)
+    for name, value in (("element size", size), ("wall thickness", thickness)):
+        _check_length(name, value, method)
     if isinstance(shape, Solid):
+        if thickness is not None:
+            raise InputError("A volume mesh is used as it is, so it takes no wall thickness.")
         return shape
+    try:
+        if not isinstance(shape, Surface) and len(shape.points) < _FEWEST_POINTS:
+            raise Unmeshable(
+                f"has too few points for a solid: at least {_FEWEST_POINTS} are needed"
+            )
+        if not shape.diagonal:
+            raise Unmeshable("has no size: all its points are in one place")
+        if method == "auto":
+            from deform_studio.meshing.outcome import checked_solid
+
+            solid = checked_solid(shape, detail, size, thickness)
+        else:
+            solid = _rough_solid(shape, method, resolution)
+    except Unmeshable as fault:
+        raise InputError(f"{shape.name or 'The shape'} {fault}.") from None
+    facts = {**shape.metadata, **solid.metadata, "volume": solid.volume}
+    return replace(solid, name=shape.name, metadata=facts)
+
+
+def _check_choices(detail: str, method: str, resolution: int) -> None:
+    for name, value, choices in (("detail", detail, tuple(DETAILS)), ("method", method, METHODS)):
+        if value not in choices:
+            raise InputError(f"The {name} must be one of {', '.join(choices)}, not {value!r}.")
+    if not (isinstance(resolution, Integral) and 1 <= resolution <= _FINEST_VOXELS):
+        raise InputError(
+            f"The resolution must be a whole number from 1 to {_FINEST_VOXELS}, not {resolution!r}."
+        )
+
+
+def _check_length(name: str, value: float | None, method: str) -> None:
+    if value is None:
+        return
+    if not (isinstance(value, Real) and 0 < value < np.inf):
+        raise InputError(f"The {name} must be a length above zero, not {value!r}.")
+    if method != "auto":
+        raise InputError(f"The {method} method takes no {name}.")
+
+
+def _rough_solid(shape: Shape, method: str, resolution: int) -> Solid:
+    points = as_cloud(shape, max(2048, 16 * resolution**2)).points
     if method == "voxel":
-        solid = voxel_solid(as_cloud(shape, 4096).points, resolution)
-    elif method == "delaunay":
-        solid = pruned_delaunay(as_cloud(shape, 4096).points)
-    elif isinstance(shape, Surface):
-        frame = Frame.around(shape.points)
-        points, rows = np.unique(frame.enter(shape.points), axis=0, return_inverse=True)
-        faces = rows[shape.faces]
-        volume = abs(np.linalg.det(points[faces]).sum()) / 6
-        count = {"coarse": 1500, "normal": 5000, "fine": 20000}[detail]
-        options = {"maxvolume": volume / count, "fixedvolume": True, "mindihedral": 15}
-        nodes, tets, _ = run_in_child(fill_surface, points, faces, options)
-        solid = Solid(frame.leave(nodes), tets)
+        most = max(_MOST_ROUGH_POINTS, 16 * resolution**2)
+        solid = voxel_solid(points[random_rows(len(points), most)], resolution)
     else:
-        raise InputError('Clouds need method="voxel".')
-    tets = solid.tets.copy()
-    inverted = solid.signed_volumes < 0
-    tets[inverted] = tets[inverted][:, [1, 0, 2, 3]]
-    return replace(solid, tets=tets, name=shape.name)
+        solid = pruned_delaunay(points[random_rows(len(points), _MOST_ROUGH_POINTS)])
+    tets = np.where(solid.signed_volumes[:, None] < 0, solid.tets[:, [1, 0, 2, 3]], solid.tets)
+    return replace(solid, tets=tets, metadata={**solid.metadata, "method": method})

@@ -3,11 +3,14 @@
 import numpy as np
 
 
-def fill_surface(
-    points: np.ndarray, faces: np.ndarray, options: dict[str, float]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Nodes, tetrahedra, and the number of the enclosed region that each tetrahedron is in."""
+def call_tetgen(
+    points: np.ndarray, faces: np.ndarray, voids: np.ndarray, options: dict[str, float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes and tetrahedra inside a surface, except round the points `voids`."""
     from tetgen import TetGen
 
-    nodes, tets, regions, _ = TetGen(points, faces).tetrahedralize(regionattrib=True, **options)
-    return np.array(nodes), np.array(tets), np.array(regions).ravel()
+    generator = TetGen(points, faces)
+    for seed in voids:
+        generator.add_hole(seed)
+    nodes, tets, *_ = generator.tetrahedralize(**options)
+    return np.array(nodes), np.array(tets, dtype=np.int64)

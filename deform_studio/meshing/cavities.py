@@ -1,0 +1,116 @@
+"""Which empty space round a set of points is outside, and which is the inside of the shape.
+
+Space is explored by rolling a ball through it. Everything here is in a grid's coordinates.
+"""
+
+import numpy as np
+from scipy import ndimage
+
+from deform_studio.geometry.distances import distances_to
+from deform_studio.meshing.grid import distance_from_nodes, nearest_marked
+from deform_studio.runtime.progress import report
+
+# A cavity counts as the inside of a holed shape only if it is this much wider than its opening.
+_WIDER_THAN_OPENING = 1.3
+_STRIDE = 2
+
+
+class Space:
+    """The distance `clearance` from each node to the nearest of `points`, which is `rows`."""
+
+    def __init__(self, points: np.ndarray, clearance: np.ndarray, rows: np.ndarray, gap: float):
+        self.points, self.clearance, self.rows, self.gap = points, clearance, rows, gap
+
+    def regions(self, radius: float) -> np.ndarray:
+        """Numbers for the regions in which a ball can roll: 0 where it cannot, and 1 outside."""
+        # The grid goes on for ever beyond its sides.
+        free = np.pad(self.clearance > radius, 1, constant_values=True)
+        return ndimage.label(free)[0][1:-1, 1:-1, 1:-1]
+
+    def touched(self, region: np.ndarray, radius: float) -> np.ndarray:
+        """The points that a ball touches as it rolls through a region."""
+        rows = self.rows[region & (self.clearance < radius + 1.5 * _STRIDE)]
+        return self.points[np.unique(rows)]
+
+    def shared_wall(self, first: np.ndarray, second: np.ndarray) -> float:
+        """The share of the points `first` that are in the same layer as the points `second`."""
+        if not (len(first) and len(second)):
+            return 1.0
+        return float(np.mean(distances_to(second, first) < 0.6 * self.gap))
+
+    def sealing_gap(self) -> float:
+        """The gap, or a little more if that keeps the ball out of a large part of the shape."""
+        gap, leaked = self.gap, self.regions(self.gap) == 1
+        for radius in self.gap * np.array([1.12, 1.27, 1.45]):
+            regions = self.regions(radius)
+            lining = self.touched(leaked & (regions > 1), radius)
+            walls = self.touched(regions == 1, radius)
+            if len(lining) > 0.04 * len(walls) and self.shared_wall(lining, walls) > 0.7:
+                gap, leaked = radius, regions == 1
+        return gap
+
+    def empty(self) -> np.ndarray:
+        """Where the smallest ball that cannot slip between points can be: outside, and in voids."""
+        regions = self.regions(self.gap)
+        empty = regions == 1
+        sizes = np.bincount(regions.ravel())
+        large = 2 + np.flatnonzero(sizes[2:] > max(0.01 * sizes[2:].sum(), self.gap**3))
+        boxes = ndimage.find_objects(regions)
+        walls = self.touched(empty, self.gap)
+        # From the outside in: a region behind a wall of its own, not the outer one, is a void.
+        for number in sorted(large, key=lambda n: sum(s.start - s.stop for s in boxes[n - 1])):
+            lining = self.touched(regions == number, self.gap)
+            if self.shared_wall(lining, walls) < 0.02:
+                empty |= regions == number
+                walls = np.vstack([walls, lining])
+        return empty
+
+
+def hole_points(space: Space) -> np.ndarray:
+    """Points (P, 3) across the holes through which the outside leaks into the shape."""
+    every = (slice(None, None, _STRIDE),) * 3
+    leaked = (space.regions(space.gap) == 1)[every]
+    coarse = Space(space.points, space.clearance[every], space.rows[every], space.gap)
+    radius, patches = space.gap, [np.empty((0, 3))]
+    while (radius := 1.15 * radius + 0.3) < coarse.clearance.max() / _WIDER_THAN_OPENING:
+        report("Looking for holes")
+        regions = coarse.regions(radius)
+        wide = leaked & (coarse.clearance > _WIDER_THAN_OPENING * radius + 1)
+        outside, sealed = regions == 1, np.zeros_like(leaked)
+        for number in np.unique(regions[wide & (regions > 1)]):
+            cavity = regions == number
+            leaked &= ~cavity
+            # The hollow of a jug is lined by points that the outside does not reach.
+            lining = coarse.touched(cavity, radius)
+            if coarse.shared_wall(lining, coarse.touched(outside, radius)) > 0.5:
+                sealed |= cavity
+        if sealed.any():
+            patches.append(_between(coarse, outside, sealed, radius))
+    return np.vstack(patches)
+
+
+def _between(coarse: Space, outside: np.ndarray, cavity: np.ndarray, radius: float) -> np.ndarray:
+    """Points midway between a ball outside and a ball inside, where no wall parts them."""
+    pad = int(radius / _STRIDE) + 2
+    inner = (slice(pad, -pad),) * 3
+    out = (
+        _STRIDE
+        * distance_from_nodes(nearest_marked(_extended(coarse, outside, radius, pad)))[inner]
+    )
+    within = _STRIDE * distance_from_nodes(nearest_marked(cavity))
+    lean = ndimage.gaussian_filter(out - within, 1)
+    slope = np.stack(np.gradient(lean, _STRIDE), axis=-1)
+    steepness = np.maximum(np.square(slope).sum(axis=-1), 0.04)
+    midway = np.abs(lean) < 0.7 * _STRIDE * np.sqrt(steepness)
+    midway &= (out + within < 2 * (radius + 1.5 * _STRIDE)) & (coarse.clearance > 0.7 * coarse.gap)
+    steps = slope[midway] * (lean / steepness)[midway, None]
+    return np.clip(_STRIDE * np.argwhere(midway) - steps, 1, _STRIDE * np.array(lean.shape) - 3)
+
+
+def _extended(coarse: Space, outside: np.ndarray, radius: float, pad: int) -> np.ndarray:
+    """The outside on a grid grown by `pad`, since a large ball rolls beyond the grid's sides."""
+    occupied = np.zeros(np.array(outside.shape) + 2 * pad, dtype=bool)
+    occupied[tuple(np.rint(coarse.points / _STRIDE).astype(int).T + pad)] = True
+    grown = _STRIDE * distance_from_nodes(nearest_marked(occupied)) > radius
+    grown[(slice(pad, -pad),) * 3] = outside
+    return grown

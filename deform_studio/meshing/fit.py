@@ -1,0 +1,70 @@
+"""How well a solid fits the shape that it was made from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deform_studio.geometry.distances import distances_to
+from deform_studio.geometry.sampling import random_rows, sample_surface
+from deform_studio.geometry.shapes import Shape, Solid, Surface
+from deform_studio.meshing.closest import ClosestPoints
+from deform_studio.meshing.triangles import dot, length
+from deform_studio.runtime.progress import report
+
+# A solid fits if this share of the surface lies within this share of the diagonal, both ways.
+SHARE, TOLERANCE = 0.95, 0.02
+_SAMPLES = 2500
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Distances at samples of each surface, and the parts that have no counterpart."""
+
+    to_input: np.ndarray  # from the solid's surface, where that is not invented
+    from_input: np.ndarray  # from the input's outer surface
+    invented_share: float  # of the solid's surface
+    buried_share: float  # of the input, which lies inside the solid
+    invented: np.ndarray  # for each node of the solid
+
+    def spread(self, share: float = SHARE) -> tuple[float, float]:
+        """The distances within which `share` of each surface lies: the solid's, the input's."""
+        return float(np.quantile(self.to_input, share)), float(np.quantile(self.from_input, share))
+
+
+def measure_fit(solid: Solid, given: Shape, patches: np.ndarray, gap: float = 0.0) -> Fit:
+    """Compare a solid with a surface, or with a cloud whose points leave gaps of radius `gap`.
+
+    `patches` (P, 3) are points on the surface that was added to close holes.
+    """
+    report("Checking the solid against its input")
+    skin = np.unique(solid.faces) if len(patches) else np.empty(0, dtype=int)
+    probes = np.vstack([sample_surface(solid, _SAMPLES).points, solid.points[skin]])
+    if isinstance(given, Surface):
+        to_input = length(ClosestPoints(given.points, given.faces)(probes)[0] - probes)
+        samples = sample_surface(given, _SAMPLES).points
+    else:
+        to_input = distances_to(given.points, probes)
+        samples = given.points[random_rows(len(given.points), _SAMPLES)]
+    made_up = np.zeros(len(probes), dtype=bool)
+    if len(patches):
+        made_up = to_input > np.maximum(distances_to(patches, probes), gap)
+    invented = np.zeros(len(solid.points), dtype=bool)
+    invented[skin] = made_up[_SAMPLES:]
+
+    boundary = ClosestPoints(solid.points, solid.faces)
+    found, faces = boundary(samples)
+    from_input = length(samples - found)
+    inside = dot(samples - found, boundary.normals[faces]) < -0.1 * from_input
+    buried = inside & (from_input > TOLERANCE / 2 * given.diagonal)
+    return Fit(
+        to_input=_or_far(to_input[:_SAMPLES][~made_up[:_SAMPLES]]),
+        from_input=_or_far(from_input[~buried]),
+        invented_share=float(made_up[:_SAMPLES].mean()),
+        buried_share=float(buried.mean()),
+        invented=invented,
+    )
+
+
+def _or_far(distances: np.ndarray) -> np.ndarray:
+    """With nothing left to compare, the solid is as far off as the unit ball is wide."""
+    return distances if len(distances) else np.array([2.0])

@@ -1,0 +1,145 @@
+"""The ways from a shape in the unit ball to a checked solid, the most faithful first."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from deform_studio.geometry.density import find_strays
+from deform_studio.geometry.shapes import Cloud, Shape, Solid, Surface
+from deform_studio.meshing.bodies import unite
+from deform_studio.meshing.filling import fill
+from deform_studio.meshing.fit import SHARE, TOLERANCE, Fit, measure_fit
+from deform_studio.meshing.mending import Mended, mend
+from deform_studio.meshing.samples import Samples, cloud_samples, surface_samples
+from deform_studio.meshing.sizing import Sizing
+from deform_studio.meshing.triangles import cover
+from deform_studio.meshing.walls import grid_wall, offset_wall
+from deform_studio.meshing.wording import NoInside, Unmeshable, counted
+from deform_studio.meshing.wrapping import wrap
+
+_MOST_INVENTED = 0.4
+_PATCH_PITCH = 0.004
+
+
+@dataclass
+class Outcome:
+    """A solid that fits its input, and how it came about."""
+
+    solid: Solid
+    fit: Fit
+    method: str
+    notes: list[str] = field(default_factory=list)
+    thin_share: float = 0.0
+    least_wall: float = 0.0
+
+
+def from_surface(surface: Surface, sizing: Sizing) -> Outcome:
+    """Keep the surface's own shape if it can be mended, and otherwise wrap it."""
+    mended = mend(surface.points, surface.faces)
+    patch_faces = np.arange(3 * len(mended.patches)).reshape(-1, 3)
+    patches = cover(mended.patches.reshape(-1, 3), patch_faces, _PATCH_PITCH)[0]
+    try:
+        return _kept(surface, mended, patches, sizing)
+    except Unmeshable as fault:
+        reason = f"The surface {fault}, so it was rebuilt on a grid, which rounds sharp edges."
+    patched = Surface(
+        np.vstack([surface.points, mended.patches.reshape(-1, 3)]),
+        np.vstack([surface.faces, patch_faces + len(surface.points)]),
+    )
+    outcome = _wrapped(surface, surface_samples(patched, sizing.detail), patches, sizing)
+    return replace(outcome, notes=[*mended.notes, reason, *outcome.notes])
+
+
+def from_cloud(cloud: Cloud, sizing: Sizing) -> Outcome:
+    """Wrap a cloud. Points whose field "invented" is set shape it, but are no evidence for it."""
+    strays = find_strays(cloud.points)
+    invented = cloud.fields.get("invented", np.zeros(len(strays))).astype(bool)
+    strays &= ~invented
+    samples = cloud_samples(cloud.points[~strays], sizing.detail)
+    outcome = _wrapped(
+        Cloud(cloud.points[~strays & ~invented]), samples, cloud.points[invented], sizing
+    )
+    return replace(outcome, notes=[*_stray_notes(strays), *outcome.notes])
+
+
+def from_sheet(sheet: Shape, thickness: float, sizing: Sizing, scale: float) -> Outcome:
+    """A wall with the sheet at its middle. `scale` turns lengths into the user's units."""
+    if thickness > sheet.diagonal:
+        raise Unmeshable(
+            f"is only {scale * sheet.diagonal:.3g} across, less than that wall thickness"
+        )
+    note = f"Gave the shape a wall {scale * thickness:.4g} thick."
+    if isinstance(sheet, Surface):
+        with suppress(Unmeshable):
+            return _walled(offset_wall(sheet, thickness), sizing, note)
+        samples = surface_samples(sheet, sizing.detail)
+    else:
+        strays = find_strays(sheet.points)
+        samples = cloud_samples(sheet.points[~strays], sizing.detail)
+        note = " ".join([*_stray_notes(strays), note])
+    return _walled(grid_wall(samples, thickness, scale), sizing, note)
+
+
+def _walled(wall: Surface, sizing: Sizing, note: str) -> Outcome:
+    solid = fill(wall.points, wall.faces, sizing)
+    return Outcome(solid, _checked(solid, wall, np.empty((0, 3))), "wall", [note])
+
+
+def _stray_notes(strays: np.ndarray) -> list[str]:
+    return [f"Left out {counted(strays.sum(), 'stray point')}."] if strays.any() else []
+
+
+def _kept(surface: Surface, mended: Mended, patches: np.ndarray, sizing: Sizing) -> Outcome:
+    if not mended.closed or mended.sheet_share > 0.3:
+        raise Unmeshable("could not be closed")
+    points, faces, joined = unite(mended.points, mended.faces)
+    solid = fill(points, faces, sizing)
+    fit = _checked(solid, surface, patches)
+    notes = [*mended.notes, *joined, *solid.notes]
+    if mended.sheet_share:
+        if np.quantile(fit.from_input, 0.995) > TOLERANCE * surface.diagonal:
+            raise Unmeshable("has parts without thickness")
+        notes.append(
+            f"Left out loose triangles that enclose nothing ({mended.sheet_share:.1%} of the area)."
+        )
+    return Outcome(solid, fit, "repaired" if notes else "exact", notes)
+
+
+def _wrapped(given: Shape, samples: Samples, patches: np.ndarray, sizing: Sizing) -> Outcome:
+    try:
+        return _wrapped_once(given, samples, patches, sizing)
+    except NoInside:
+        raise
+    except Unmeshable:
+        return _wrapped_once(given, samples.blurred(), patches, sizing)
+
+
+def _wrapped_once(given: Shape, samples: Samples, patches: np.ndarray, sizing: Sizing) -> Outcome:
+    wrapping = wrap(samples)
+    solid = fill(wrapping.points, wrapping.faces, sizing)
+    patches = np.vstack([patches, wrapping.patches])
+    fit = _checked(solid, given, patches, samples.gap, samples.noise)
+    notes = []
+    if fit.invented_share >= 0.001 and isinstance(given, Cloud):
+        notes.append(f"Closed gaps: {fit.invented_share:.1%} of the surface is invented.")
+    return Outcome(solid, fit, "rebuilt", notes, wrapping.thin_share, wrapping.least_wall)
+
+
+def _checked(
+    solid: Solid, given: Shape, patches: np.ndarray, gap: float = 0.0, noise: float = 0.0
+) -> Fit:
+    fit = measure_fit(solid, given, patches, gap)
+    if fit.invented_share > _MOST_INVENTED:
+        raise Unmeshable(
+            f"is too incomplete: {fit.invented_share:.0%} of a solid's surface would be invented"
+        )
+    to_input, from_input = fit.spread()
+    # Between the points of a sparse cloud, even the true surface is far from all of them.
+    allowed = max(TOLERANCE * given.diagonal, 3 * noise)
+    if to_input > max(allowed, gap) or from_input > allowed:
+        raise Unmeshable(
+            f"gave no solid that fits it: {1 - SHARE:.0%} of the best one's surface was more than "
+            f"{max(to_input, from_input) / given.diagonal:.1%} of its size away"
+        )
+    return fit

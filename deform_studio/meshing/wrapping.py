@@ -1,0 +1,115 @@
+"""A closed surface through bare points, by way of a signed distance field.
+
+A ball too large to slip between the points is rolled over them. What it cannot reach is inside.
+That wrapping is smoothed, then drawn to the level at which the points lie.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from deform_studio.meshing.cavities import Space, hole_points
+from deform_studio.meshing.grid import (
+    Grid,
+    contour,
+    distance_field,
+    distance_from_nodes,
+    nearest_marked,
+    node_of,
+    values_at,
+)
+from deform_studio.meshing.samples import Samples
+from deform_studio.meshing.sheets import refuse_sheet
+from deform_studio.meshing.walls import LEAST_HALF_WALL, wall_field
+from deform_studio.runtime.progress import report
+
+
+@dataclass
+class Wrapping:
+    points: np.ndarray
+    faces: np.ndarray
+    patches: np.ndarray  # points (P, 3) on the surface that closes holes
+    thin_share: float  # of the samples, which lie on parts thinner than `least_wall`
+    least_wall: float
+
+
+def wrap(samples: Samples) -> Wrapping:
+    """The surface of the solid that the samples enclose."""
+    grid = Grid.around(samples.points, samples.cell, margin=1.5 * samples.gap + 3 * samples.cell)
+    points = grid.enter(samples.points)
+    space = _sealed_space(points, grid.shape, samples.gap / grid.cell)
+    gap = space.gap
+    report("Telling inside from outside")
+    field = _drawn_to_points(_depth(space), space.points, gap, samples.spacing / grid.cell)
+    thin = _thin(field, space.points, samples.spacing / grid.cell)
+    thin_share = float(thin[: len(points)].mean())
+    refuse_sheet(samples, thin_share, bodies=ndimage.label(space.clearance < gap)[1])
+    if thin.any():
+        report("Giving thin parts a wall")
+        field = np.maximum(field, wall_field(space.points, thin, grid.shape, gap, LEAST_HALF_WALL))
+    corners, faces = contour(_without_specks(field))
+    return Wrapping(
+        samples.leave(grid.leave(corners)),
+        faces,
+        samples.leave(grid.leave(space.points[len(points) :])),
+        thin_share,
+        2 * LEAST_HALF_WALL * grid.cell,
+    )
+
+
+def _sealed_space(points: np.ndarray, shape: tuple[int, ...], gap: float) -> Space:
+    """The space round the points, after more have been added across their holes."""
+    report("Measuring distances")
+    space = Space(points, *distance_field(points, shape), gap)
+    gap = space.gap = space.sealing_gap()
+    for _ in range(2):
+        if not len(patches := hole_points(space)):
+            break
+        points = np.vstack([points, patches])
+        space = Space(points, *distance_field(points, shape), gap)
+    return space
+
+
+def _depth(space: Space) -> np.ndarray:
+    """How far each node lies beyond the reach of the ball. It is negative outside."""
+    centres = nearest_marked(space.empty())
+    return distance_from_nodes(centres) - space.clearance[tuple(centres)]
+
+
+def _drawn_to_points(
+    depth: np.ndarray, points: np.ndarray, gap: float, spacing: float
+) -> np.ndarray:
+    """Smooth away the ball's dents, and shift the zero level back onto the outer points."""
+    width = max(0.5 * spacing, 0.8)
+    field = ndimage.gaussian_filter(depth, width, truncate=3)
+    outer = points[values_at(depth, points) < 0.45 * gap + 0.5]
+    nodes = np.ravel_multi_index(node_of(outer), field.shape)
+
+    def spread(values: np.ndarray) -> np.ndarray:
+        sums = np.bincount(nodes, values, field.size).astype(np.float32).reshape(field.shape)
+        return ndimage.gaussian_filter(sums, 1.2 * width, truncate=3)
+
+    weights = spread(np.ones(len(outer)))
+    # Far from every point the shift fades out.
+    weights += 0.1 * np.median(weights.ravel()[nodes])
+    for _ in range(3):
+        report("Fitting the surface to the points")
+        field -= spread(values_at(field, outer)) / weights
+    return field
+
+
+def _thin(field: np.ndarray, points: np.ndarray, spacing: float) -> np.ndarray:
+    """Which points have no body behind them that the grid can resolve."""
+    core = ndimage.binary_erosion(field > 0)
+    reach = 2 + round(0.3 * spacing)
+    return ~ndimage.maximum_filter(core, 2 * reach + 1)[node_of(points)]
+
+
+def _without_specks(field: np.ndarray) -> np.ndarray:
+    """The field without bodies and voids of a few cells, which are artefacts of the grid."""
+    for sign, fewest in ((1, 4), (-1, 200)):
+        regions, _ = ndimage.label(sign * field > 0)
+        small = np.bincount(regions.ravel()) < fewest
+        field[small[regions]] = -0.5 * sign
+    return np.pad(field[1:-1, 1:-1, 1:-1], 1, constant_values=-1)
