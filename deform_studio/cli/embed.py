@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from deform_studio.cli.terminal import show_progress
+from deform_studio.cli.progress_bar import progress_bar
 from deform_studio.runtime.atomic import atomic_path, check_writable
 from deform_studio.runtime.errors import InputError
 from deform_studio.training.config import DEVICES, UP_AXES
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
     from deform_studio.pretraining.encoder import load_encoder
 
     encoder = load_encoder(arguments.model, device=arguments.device)
-    with show_progress():
+    with progress_bar():
         shapes = collect(arguments.files, encoder, up=arguments.up)
     with atomic_path(out, overwrite=arguments.overwrite) as draft:
         if out.suffix == ".npz":

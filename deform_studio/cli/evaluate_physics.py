@@ -2,13 +2,12 @@
 
 import argparse
 import json
-import sys
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deform_studio.cli.embed import add_encoder_arguments
-from deform_studio.cli.terminal import show_progress
+from deform_studio.cli.progress_bar import progress_bar
 from deform_studio.pretraining.scoreboard import format_scores, published_for
 from deform_studio.runtime.errors import InputError
 
@@ -57,13 +56,11 @@ def run(arguments: argparse.Namespace) -> None:
     if of_rooms and task != "segmentation":
         raise InputError(f"{arguments.data} holds rooms, which serve only for segmentation.")
     encoder = load_encoder(arguments.model, device=arguments.device)
-    with show_progress():
+    with progress_bar():
         if of_rooms:
             shapes = rooms.load_rooms(arguments.data, encoder.options.points)
         else:
             shapes = load_for_evaluation(arguments.data, arguments.up, encoder.options.points)
-        for reason in shapes.skipped:
-            print(f"Left out: {reason}", file=sys.stderr)
         scores = _score(task, encoder, shapes, arguments, of_rooms=of_rooms)
     result = {"task": task, "data": arguments.data, "scores": scores}
     result["published"] = published_for(task, arguments.data, shapes, encoder.options.backbone)
