@@ -38,10 +38,10 @@ def segment_parts(
     """
     if "parts" not in shapes.arrays:
         raise InputError('Segmentation needs a "part" for every point of every shape.')
-    test = shapes.subset("test")
+    if not len(test := shapes.subset("test")):
+        raise InputError("There are no shapes to test on. Give at least two of each class.")
     recipe = _fine_tune(shapes.subset("train", "val"), encoder, budget, "parts", pretrained)
-    predicted = recipe.predict(test)
-    truth = test.arrays["parts"][test.rows, : predicted.shape[1]]
+    predicted, truth = recipe.predict(test)
     labels = np.zeros(len(test), dtype=int) if test.labels is None else test.labels
     scores = 100 * instance_iou(predicted, truth, recipe.parts_of_class.cpu().numpy()[labels])
     by_class = [scores[labels == label].mean() for label in np.unique(labels)]
@@ -54,11 +54,8 @@ def segment_rooms(
     """Hold out each area in turn. The overall mIoU counts all folds' points together."""
     counts = {}
     for area in np.unique(blocks.groups).tolist():
-        test = blocks.take(blocks.groups == area)
-        predicted = _fine_tune(
-            blocks.take(blocks.groups != area), encoder, budget, area, pretrained
-        ).predict(test)
-        truth = test.arrays["parts"][test.rows]
+        recipe = _fine_tune(blocks.take(blocks.groups != area), encoder, budget, area, pretrained)
+        predicted, truth = recipe.predict(blocks.take(blocks.groups == area))
         counts[area] = overlaps(predicted.reshape(1, -1), truth.reshape(1, -1), len(CLASSES))
 
     def miou(shared: np.ndarray, either: np.ndarray) -> float:

@@ -59,10 +59,11 @@ class FineTuning(Recipe):
 
     def _tensors(self, shapes: ShapeSet) -> Batch:
         rows = np.arange(self._options.points) % shapes.point_count
-        arrays = {"points": shapes.points()[:, rows]}
-        for name in ("parts", "extras"):
-            if name in shapes.arrays:
-                arrays[name] = shapes.arrays[name][shapes.rows][:, rows]
+        parts = shapes.parts()
+        assert parts is not None
+        arrays = {"points": shapes.points()[:, rows], "parts": parts[:, rows]}
+        if "extras" in shapes.arrays:
+            arrays["extras"] = shapes.arrays["extras"][shapes.rows]
         arrays.setdefault("extras", arrays["points"][..., :0])
         arrays["labels"] = np.zeros(len(shapes)) if shapes.labels is None else shapes.labels
         kinds = {"parts": torch.long, "labels": torch.long}
@@ -102,12 +103,13 @@ class FineTuning(Recipe):
         return {"Parts": labelled[0].cpu().numpy()}
 
     @torch.no_grad()
-    def predict(self, shapes: ShapeSet) -> np.ndarray:
-        """The part (n, N) of each of the first N points of `shapes`."""
+    def predict(self, shapes: ShapeSet) -> tuple[np.ndarray, np.ndarray]:
+        """The predicted and the true part (n, N) of each of the first N points of `shapes`."""
         self.network.eval()
         found = []
         for start in range(0, len(shapes), _BATCH):
             report("Labelling test shapes", start / len(shapes))
             batch = self._tensors(shapes.take(slice(start, start + _BATCH)))
-            found.append(self._scores(batch).argmax(-1).cpu().numpy())
-        return np.concatenate(found)[:, : shapes.point_count]
+            found.append(torch.stack([self._scores(batch).argmax(-1), batch["parts"]]).cpu())
+        predicted, truth = torch.cat(found, 1)[..., : shapes.point_count].numpy()
+        return predicted, truth
