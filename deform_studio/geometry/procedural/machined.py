@@ -78,7 +78,7 @@ def bolt(d: Dice) -> Parts:
 @family("pipe", "flange")
 def pipe(d: Dice) -> Parts:
     r, a, b = d(0.1, 0.28), d(0.6, 1.3), d(0.6, 1.3)
-    flange = extrude(circle(24) * r * d(1.4, 2), 0.07, circle(24) * r * 0.8)
+    flange = extrude(circle(24) * r * d(1.4, 2), 0.09, circle(24) * r * 0.85)
     if d.chance(0.5):
         yield (
             "pipe",
@@ -88,7 +88,7 @@ def pipe(d: Dice) -> Parts:
         yield "pipe", extrude(circle(24) * r, 2 * a, circle(24) * r * 0.8).at(z=-a)
         yield "pipe", vessel([(r * 0.9, 0), (r * 0.9, b)], r / 5, 24).along("x")
         yield "flange", flange.at(z=a - 0.07)
-    yield "flange", flange.at(z=-a)
+    yield "flange", flange.at(z=-a - 0.02)
     yield "flange", flange.at(z=b - 0.07).along("x")
 
 

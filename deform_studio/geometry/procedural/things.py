@@ -163,7 +163,7 @@ def monitor(d: Dice) -> Parts:
     panel = hull(
         [(-back, 0.3, y * 0.6, 0), (-thick, 0.5, y, 0), (thick, 0.5, y, 0)], d(0.05, 0.2), 32
     )
-    yield "screen", panel.bowed("x", "y", d.pick(0, 0.12)).turned("y", -d(0, 10)).at(z=0.5 + lift)
+    yield "screen", panel.turned("y", -d(0, 10)).at(z=0.5 + lift)
     yield (
         "stand",
         loft([(0, 0.03, d(0.04, 0.15), -0.08), (lift + 0.3, 0.03, 0.06, -0.08)], d(0.2, 1)),

@@ -179,8 +179,8 @@ def bike(d: Dice) -> Parts:
     )
     for ends in ((head, saddle), (head, crank), (saddle, crank)):
         yield "frame", tube(ends, bar, 8)
-    for ends in ((head, (x, 0.06, 0)), (saddle, (-x, 0.06, 0)), (crank, (-x, 0.06, 0))):
-        yield "frame", tube(ends, bar * 0.7, 6).pair()
+    for start, hub in ((head, x), (saddle, -x), (crank, -x)):
+        yield "frame", tube([start, (hub, 0.06, 0)], bar * 0.7, 6).pair()
     grip = smooth(
         [(0, 0, 0), (0, 0.08, d(0.05, 0.2)), (d(-0.15, 0.03), d(0.22, 0.34), d(0.08, 0.2))]
     )

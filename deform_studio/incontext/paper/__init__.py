@@ -1,0 +1,1 @@
+"""The published DeformPIC network, with its tasks, dataset folder and training."""

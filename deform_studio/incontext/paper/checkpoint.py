@@ -1,0 +1,63 @@
+"""The authors' checkpoint, read without running any code that it may hold."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from deform_studio.incontext.paper.network import PaperNetwork
+from deform_studio.runtime.errors import InputError
+
+SUFFIXES = (".pth", ".pt", ".ckpt")
+
+
+def is_checkpoint(path: str | Path) -> bool:
+    return Path(path).suffix.lower() in SUFFIXES and not Path(path).expanduser().is_dir()
+
+
+def read_checkpoint(path: str | Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The state dict in a file that the authors' code saved, and its network's description."""
+    try:
+        with torch.serialization.safe_globals(_numpy_values()):
+            saved = torch.load(Path(path).expanduser(), map_location="cpu", weights_only=True)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except pickle.UnpicklingError as error:
+        raise InputError(
+            f"{path} is not a checkpoint of plain tensors and numbers. Anything else in one could "
+            "run code, so it was not opened."
+        ) from error
+    except Exception as error:  # torch raises many kinds for a file that is not its own
+        raise InputError(f"{path} is damaged, or is not a PyTorch checkpoint.") from error
+    state = saved.get("model", saved.get("base_model", saved)) if isinstance(saved, dict) else None
+    if not isinstance(state, dict) or not all(isinstance(t, Tensor) for t in state.values()):
+        raise InputError(f"{path} has no weights under 'base_model' or 'model'.")
+    state = {str(key).removeprefix("module."): tensor for key, tensor in state.items()}
+    blocks = {key.split(".")[2] for key in state if key.startswith("dtn.blocks.")}
+    if not blocks:
+        raise InputError(f"{path} holds the weights of another network than DeformPIC.")
+    return state, {"network": "paper", "blocks": len(blocks), "conditioning": "extracted"}
+
+
+def network_from(state: dict[str, Tensor], description: dict[str, Any]) -> PaperNetwork:
+    """The network that `description` names, with these weights, ready to predict."""
+    network = PaperNetwork(description["blocks"], description["conditioning"])
+    wanted = {key: tensor.shape for key, tensor in network.state_dict().items()}
+    given = {key: tensor.shape for key, tensor in state.items()}
+    if odd := sorted(key for key in wanted | given if wanted.get(key) != given.get(key)):
+        raise InputError(
+            f"These weights do not fit DeformPIC: {len(odd)} are missing, extra or of another "
+            f"size, such as {odd[0]}."
+        )
+    network.load_state_dict(state)
+    return network.eval()
+
+
+def _numpy_values() -> list[Any]:
+    """What a checkpoint's metrics need if they are NumPy numbers, under NumPy 1's name or 2's."""
+    scalar = np.float64(0).__reduce__()[0]
+    kinds = [type(np.dtype(name)) for name in ("float32", "float64", "int32", "int64")]
+    return [scalar, (scalar, "numpy.core.multiarray.scalar"), np.dtype, *kinds]
