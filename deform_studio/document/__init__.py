@@ -1,1 +1,1 @@
-"""What is open in the studio, and its background jobs. No Qt."""
+"""What is open: state, undo, saving and background jobs. No Qt."""

@@ -1,6 +1,9 @@
 """From what a user asks for to the runs that do it. The command and the window both plan here."""
 
 import json
+import os
+import shlex
+import subprocess
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +18,7 @@ from deform_studio.training.config import SETTINGS, Preset, RunConfig
 from deform_studio.training.folder import RunFolder, runs_in
 from deform_studio.training.weights import find_weights, read_header
 
+STOPPED_EXIT_CODE = 130
 SHIPPED = "shipped"
 FINE_TUNE = "fine-tune"
 # Settings with a flag of their own. The rest are given by --set.
@@ -23,7 +27,7 @@ FLAGS = (
     *("learning_rate", "seed", "checkpoint_every", "evaluate_every", "device"),
     *("compile", "cuda_graph"),
 )
-_FIXED_ONCE_STARTED = ("model", "preset", "out", "start_from")
+_FIXED_ONCE_STARTED = ("model", "preset", "out", "start_from", "optimiser")
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ class Job:
 def plan_new(values: Mapping[str, Any]) -> Job:
     """The runs for settings and options by name. Without a "model", they are one of each."""
     names = [values["model"]] if values.get("model") else list(MODELS)
-    out = RunFolder(values.get("out") or unused_name(Path("runs"))).path
+    out = RunFolder(values.get("out") or _unused_name(Path("runs"))).path
     configs = [_from_preset(name, values) for name in names]
     taken = {option for config in configs for option in config.options}
     for index, config in enumerate(configs):
@@ -118,7 +122,13 @@ def command_words(values: Mapping[str, Any]) -> list[str]:
     return words
 
 
-def unused_name(parent: Path) -> Path:
+def command_text(words: list[str]) -> str:
+    """A `deform-studio` line, quoted for this system's shell."""
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return join(["deform-studio", *words])
+
+
+def _unused_name(parent: Path) -> Path:
     """A new folder's path in `parent`, named after this moment."""
     stamp = time.strftime("%Y-%m-%d-%H%M%S")
     path, copy = parent / stamp, 1
@@ -141,7 +151,7 @@ def _model(name: Any) -> Trainable:
 
 def _from_preset(name: str, values: Mapping[str, Any]) -> RunConfig:
     model = _model(name)
-    preset = values.get("preset") or _default_preset(name, values.get("start_from"))
+    preset = values.get("preset") or default_preset(name, values.get("start_from"))
     if preset not in list(model.presets):
         raise InputError(
             f"{model.title} has no preset {preset!r}. It has: {', '.join(model.presets)}."
@@ -149,7 +159,7 @@ def _from_preset(name: str, values: Mapping[str, Any]) -> RunConfig:
     return RunConfig(model=name, preset=preset, **model.presets[preset].values)
 
 
-def _default_preset(name: str, start_from: Any) -> str:
+def default_preset(name: str, start_from: Any = None) -> str:
     """The usual preset, or one whose network fits the weights to start from."""
     model = MODELS[name]
     if start_from == SHIPPED and FINE_TUNE in model.presets:

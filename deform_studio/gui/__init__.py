@@ -1,1 +1,1 @@
-"""The Qt window."""
+"""The window. Only this package imports Qt."""

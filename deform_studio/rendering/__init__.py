@@ -1,1 +1,1 @@
-"""PyVista scenes, for the window and for figures. No Qt."""
+"""Scenes for the window and for figures. No Qt."""

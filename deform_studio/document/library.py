@@ -1,0 +1,86 @@
+"""Bringing shapes into the library, editing it, and taking shapes out."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import deform_studio as ds
+from deform_studio.document.document import Document
+from deform_studio.document.snapshot import FILES, Entry
+from deform_studio.geometry.shapes import Shape
+from deform_studio.runtime.errors import InputError
+from deform_studio.runtime.progress import report
+
+# A training pack can hold thousands of shapes, which no list on a screen serves.
+MAX_SHAPES_A_FILE = 50
+
+
+def open_files(
+    document: Document, paths: Iterable[str | Path], then: Callable[[Shape], None] | None = None
+) -> None:
+    """Read files in the background. `then` gets the first shape. One bad file stops no other."""
+    files = [Path(path).expanduser().absolute() for path in paths]
+
+    def read_each() -> tuple[list[Entry], list[str], list[str]]:
+        entries: list[Entry] = []
+        notes: list[str] = []
+        errors: list[str] = []
+        for done, path in enumerate(files):
+            report(path.name, done / len(files) if len(files) > 1 else None)
+            try:
+                entries += _read_entries(path, notes)
+            except InputError as error:
+                errors.append(str(error))
+        return entries, notes, errors
+
+    def add(result: tuple[list[Entry], list[str], list[str]]) -> None:
+        entries, notes, errors = result
+        if entries:
+            label = f"Open {files[0].name if len(files) == 1 else 'files'}"
+            document.change(label, library=document.library_with(*entries))
+            if then:
+                then(entries[0].shape)
+        if errors or notes:
+            (document.warn if errors else document.tell)("\n".join(errors + notes))
+
+    if files:
+        document.jobs.submit(f"open {files}", "Opening", read_each, add)
+
+
+def _read_entries(path: Path, notes: list[str]) -> list[Entry]:
+    try:
+        entries = [Entry(ds.read(path), path.name, FILES, str(path))]
+    except InputError as error:
+        if "read_all" not in str(error):
+            raise
+        shapes = ds.read_all(path)
+        if len(shapes) > MAX_SHAPES_A_FILE:
+            notes.append(f"{path.name}: opened the first {MAX_SHAPES_A_FILE} of {len(shapes):,}.")
+        entries = [
+            Entry(shape, f"{path.name} #{number}", FILES)
+            for number, shape in enumerate(shapes[:MAX_SHAPES_A_FILE], 1)
+        ]
+    notes += dict.fromkeys(f"{path.name}: {note}" for e in entries for note in e.shape.notes)
+    return entries
+
+
+def export(document: Document, shape: Shape, path: Path) -> None:
+    """Write a shape in the background, over any file there: the dialog has asked already."""
+    document.jobs.submit(
+        f"export {path}",
+        f"Writing {path.name}",
+        lambda: ds.write(path, shape, overwrite=True),
+        lambda losses: document.tell(" ".join([f"Saved {path}.", *losses])),
+    )
+
+
+def rename(document: Document, shape: Shape, name: str) -> None:
+    if name := name.strip():
+        entries = (replace(e, name=name) if e.shape is shape else e for e in document.library)
+        document.change("Rename", library=entries)
+
+
+def remove(document: Document, shape: Shape) -> None:
+    """Take a shape off the list. A workspace that is using it keeps it."""
+    entries = (entry for entry in document.library if entry.shape is not shape)
+    document.change(f"Remove {document.name_of(shape)}", library=entries)

@@ -1,0 +1,95 @@
+"""The list of open shapes, from which they are dragged onto views."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QMimeData, QPoint, Qt, Signal
+from PySide6.QtGui import QAction, QColor
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu
+
+from deform_studio.document.document import Document
+from deform_studio.document.library import rename
+from deform_studio.document.snapshot import GROUPS, Entry
+from deform_studio.geometry.shapes import Shape
+from deform_studio.gui.theme import icon
+from deform_studio.gui.widgets.basics import tip
+from deform_studio.gui.widgets.drops import carrying
+from deform_studio.rendering.colours import NO_VALUE, number
+
+
+class LibraryList(QListWidget):
+    taken = Signal(object)
+
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self._library: tuple[Entry, ...] = ()
+        self._rows: list[Entry | None] = []
+        self.shape_commands: list[QAction] = []
+        self.setDragDropMode(self.DragDropMode.DragOnly)
+        self.setEditTriggers(self.EditTrigger.NoEditTriggers)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.customContextMenuRequested.connect(self._offer_commands)
+        self.itemActivated.connect(lambda: self.selected and self.taken.emit(self.selected))
+        self.itemChanged.connect(self._on_rename)
+
+    @property
+    def selected(self) -> Shape | None:
+        entry = self._rows[self.currentRow()] if 0 <= self.currentRow() < len(self._rows) else None
+        return entry.shape if entry else None
+
+    def select(self, shape: Shape | None) -> None:
+        shapes = [entry and entry.shape for entry in self._rows]
+        self.setCurrentRow(shapes.index(shape) if shape and shape in shapes else -1)
+
+    def refresh(self) -> None:
+        if self._library == self._document.library:
+            return
+        selected, self._library, self._rows = self.selected, self._document.library, []
+        self.clear()
+        for group in GROUPS:
+            if entries := [entry for entry in self._library if entry.group == group]:
+                self._rows += [None, *entries]
+                for item in (_heading(group), *map(_item, entries)):
+                    self.addItem(item)
+        self.select(selected)
+
+    def mimeData(self, items: Sequence[QListWidgetItem]) -> QMimeData:
+        return carrying(self.selected) if self.selected else QMimeData()
+
+    def _on_rename(self, item: QListWidgetItem) -> None:
+        if entry := self._rows[self.row(item)]:
+            if item.text().strip():
+                rename(self._document, entry.shape, item.text())
+            else:
+                item.setText(entry.name)
+
+    def _offer_commands(self, place: QPoint) -> None:
+        if self.selected and self.itemAt(place):
+            menu = QMenu(self)
+            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            menu.addActions(self.shape_commands)
+            menu.popup(self.mapToGlobal(place))
+
+
+def facts(shape: Shape) -> str:
+    low, high = shape.bounds
+    lines = [shape.describe(), "Size " + " × ".join(map(number, high - low))]
+    if shape.fields:
+        lines.append("Fields: " + ", ".join(shape.fields))
+    return "\n".join([*lines, *shape.notes])
+
+
+def _heading(text: str) -> QListWidgetItem:
+    item = QListWidgetItem(text)
+    item.setFlags(Qt.ItemFlag.NoItemFlags)
+    item.setForeground(QColor(NO_VALUE))
+    return item
+
+
+def _item(entry: Entry) -> QListWidgetItem:
+    item = QListWidgetItem(icon(type(entry.shape).__name__.lower()), entry.name)
+    item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
+    item.setToolTip(tip(entry.source or entry.name))
+    return item

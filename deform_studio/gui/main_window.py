@@ -1,0 +1,166 @@
+"""The one window: the library, the workspaces, their controls and the status bar."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from PySide6.QtCore import QSettings, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QMainWindow, QScrollArea, QSplitter, QStackedWidget, QWidget
+
+from deform_studio.document.document import Document
+from deform_studio.document.library import open_files
+from deform_studio.geometry.shapes import Shape
+from deform_studio.gui.library_panel import LibraryList, facts
+from deform_studio.gui.menus import Menus
+from deform_studio.gui.status_bar import StatusBar
+from deform_studio.gui.theme import apply_theme, icon
+from deform_studio.gui.widgets.basics import Text, button, column, holding, row
+from deform_studio.gui.widgets.canvas import Canvas
+from deform_studio.gui.widgets.drops import carried_files
+from deform_studio.gui.widgets.inputs import Segments
+from deform_studio.gui.widgets.toast import Toast
+from deform_studio.gui.workspace import WORKSPACES, Workspace, build_workspace
+from deform_studio.rendering.theme import DARK, THEMES
+
+LIBRARY_WIDTH, CONTROLS_WIDTH = 200, 316
+
+
+class MainWindow(QMainWindow):
+    _posted = Signal(object)
+
+    def __init__(self, workspace: str = next(iter(WORKSPACES))) -> None:
+        super().__init__()
+        apply_theme(THEMES.get(str(QSettings().value("theme")), DARK))
+        self.setWindowTitle("Deform Studio")
+        self.setWindowIcon(icon("studio"))
+        self.setAcceptDrops(True)
+        self._posted.connect(self._run_posted, Qt.ConnectionType.QueuedConnection)
+        self.document = Document(self._posted.emit)
+        self.workspaces: dict[str, Workspace] = {}
+        self._commands: dict[str, list[QAction]] = {}
+        self._refreshing = QTimer(self, singleShot=True, interval=0)
+        self._refreshing.timeout.connect(self._refresh)
+
+        self.status = StatusBar(self.document.jobs)
+        self.setStatusBar(self.status)
+        self.tabs = Segments({title: title for title in WORKSPACES}, self.show_workspace, "tab")
+        self.library = LibraryList(self.document)
+        self.library.taken.connect(self.take)
+        self.library.currentRowChanged.connect(self._describe_selected)
+        self._facts = Text(role="hint", wrap=True)
+        self._stage, self._controls = QStackedWidget(objectName="stage"), QStackedWidget()
+        self.menus = Menus(self)
+        self._lay_out()
+        self.toast = Toast(self._stage)
+        self.document.on_change.append(self._refreshing.start)
+        self.document.on_message.append(self.toast.present)
+        self.show_workspace(workspace)
+        self._restore_layout()
+
+    @property
+    def workspace(self) -> Workspace:
+        """The one in sight."""
+        return self.workspaces[self._title]
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether the screen shows the document, with no job left to change it."""
+        return not self._refreshing.isActive() and not self.document.jobs.running
+
+    def show_workspace(self, title: str) -> Workspace:
+        if title not in self.workspaces:
+            self._add_workspace(title)
+        self._title = title
+        self.tabs.set_value(title)
+        self._stage.setCurrentWidget(self.workspace)
+        self._controls.setCurrentIndex(self._stage.currentIndex())
+        self.menus.offer(self._commands[title])
+        self._refreshing.start()
+        return self.workspace
+
+    def open(self, paths: Iterable[str | Path]) -> None:
+        open_files(self.document, paths, self.take)
+
+    def take(self, shape: Shape) -> None:
+        self.library.refresh()
+        self.library.select(shape)
+        self.workspace.take(shape)
+
+    def set_theme(self, name: str) -> None:
+        QSettings().setValue("theme", name)
+        apply_theme(THEMES[name])
+        for canvas in self.findChildren(Canvas):
+            canvas.redraw()
+        self._refreshing.start()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if carried_files(event.mimeData()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.acceptProposedAction()
+        self.open(carried_files(event.mimeData()))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        QSettings().setValue("geometry", self.saveGeometry())
+        QSettings().setValue("panels", self._splitter.saveState())
+        self.document.on_change.clear()
+        self._refreshing.stop()
+        self.document.jobs.drop_all()
+        for workspace in self.workspaces.values():
+            workspace.shut_down()
+        for canvas in self.findChildren(Canvas):
+            canvas.shut_down()
+
+    def _lay_out(self) -> None:
+        open_button = button(" Open…", self.menus.open.trigger, "Open scans or meshes (Ctrl+O)")
+        open_button.setIcon(icon("open"))
+        side = column(open_button, self.library, self._facts, spacing=8, margins=(10, 10, 10, 10))
+        library = holding(side, "panel")
+        library.setMinimumWidth(150)
+        self._controls.setMinimumWidth(CONTROLS_WIDTH)
+        self._splitter = QSplitter(handleWidth=1)
+        for index, part in enumerate((library, self._stage, self._controls)):
+            self._splitter.addWidget(part)
+            self._splitter.setStretchFactor(index, int(part is self._stage))
+            self._splitter.setCollapsible(index, False)
+        self._splitter.setSizes([LIBRARY_WIDTH, 800, CONTROLS_WIDTH])
+        top = row(self.menus.bar, None, self.tabs, None, *self.menus.buttons, margins=(6, 5, 10, 5))
+        top.setAlignment(self.menus.bar, Qt.AlignmentFlag.AlignVCenter)
+        whole = column(holding(top, "top"), self._splitter, spacing=0)
+        whole.setStretch(1, 1)
+        self.setCentralWidget(holding(whole))
+        self._describe_selected()
+
+    def _restore_layout(self) -> None:
+        settings = QSettings()
+        self.resize(self.screen().availableSize().boundedTo(QSize(1500, 920)))
+        if settings.contains("geometry"):
+            self.restoreGeometry(settings.value("geometry"))
+            self._splitter.restoreState(settings.value("panels"))
+
+    def _add_workspace(self, title: str) -> None:
+        workspace = self.workspaces[title] = build_workspace(title, self.document)
+        workspace.go_to.connect(self.show_workspace)
+        self._commands[title] = workspace.commands()
+        scroll = QScrollArea(widgetResizable=True)
+        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroll.setWidget(workspace.controls)
+        parts: list[QWidget] = [scroll, workspace.footer] if workspace.footer else [scroll]
+        self._stage.addWidget(workspace)
+        self._controls.addWidget(holding(column(*parts, spacing=0), "panel"))
+
+    def _refresh(self) -> None:
+        self.library.refresh()
+        self.menus.refresh()
+        self.workspace.refresh()
+
+    def _describe_selected(self) -> None:
+        shape = self.library.selected
+        self._facts.setText(
+            facts(shape) if shape else "Drag a shape onto a view, or double-click it."
+        )
+        self.menus.refresh()
+
+    def _run_posted(self, function: Callable[[], None]) -> None:
+        function()

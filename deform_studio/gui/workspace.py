@@ -1,0 +1,66 @@
+"""What a workspace is, and the list of them."""
+
+from importlib import import_module
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QWidget
+
+from deform_studio.document.document import Document
+from deform_studio.geometry.shapes import Shape
+from deform_studio.gui.widgets.basics import column, holding
+from deform_studio.gui.widgets.section import Section
+
+# Each tab's title, and its class under deform_studio.gui. It is imported when first shown.
+WORKSPACES = {
+    "By example": "by_example.workspace:ExampleWorkspace",
+}
+
+
+class Workspace(QWidget):
+    """The middle of the window, with its `controls` on the right.
+
+    Controls write to the document, and `refresh` redraws from it. So undo, opening a studio file
+    and a script all reach the screen the same way.
+    """
+
+    # Asks the window for the workspace with this title.
+    go_to = Signal(str)
+
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self.document = document
+        self._sections = column(None, spacing=0)
+        self.controls = holding(self._sections, "controls")
+        # Stays in sight below the controls, however far they scroll: for the way out.
+        self.footer: QWidget | None = None
+
+    def add_section(self, title: str, *, folded: bool = False) -> Section:
+        section = Section(title, folded=folded)
+        self._sections.insertWidget(self._sections.count() - 1, section)
+        return section
+
+    def refresh(self) -> None:
+        """Match the document, and start any job whose result is missing.
+
+        Called on being shown and, while shown, soon after every change to the document or theme.
+        """
+
+    def take(self, shape: Shape) -> None:
+        """Put to work a shape that the user opened, or double-clicked in the library."""
+
+    def commands(self) -> list[QAction]:
+        """Entries for the Workspace menu and the command palette. Asked for once."""
+        return []
+
+    def python_script(self) -> str | None:
+        """A script that reproduces the current result through the public names, if there is one."""
+        return None
+
+    def shut_down(self) -> None:
+        """The window is closing. It stops jobs and closes 3D views itself."""
+
+
+def build_workspace(title: str, document: Document) -> Workspace:
+    module, _, name = WORKSPACES[title].partition(":")
+    return getattr(import_module(f"deform_studio.gui.{module}"), name)(document)

@@ -1,0 +1,77 @@
+"""A turntable camera, as a plain value that several views can share."""
+
+from dataclasses import dataclass, replace
+from math import cos, radians, sin, tan
+
+import numpy as np
+
+FIELD_OF_VIEW = 26.0
+# Rows: to the right, away from a viewer in front, and up. Each triple is right-handed.
+UP_AXES = {
+    "z": ((1, 0, 0), (0, 1, 0), (0, 0, 1)),
+    "y": ((1, 0, 0), (0, 0, -1), (0, 1, 0)),
+    "x": ((0, 1, 0), (0, 0, 1), (1, 0, 0)),
+    "-z": ((1, 0, 0), (0, -1, 0), (0, 0, -1)),
+    "-y": ((1, 0, 0), (0, 0, 1), (0, -1, 0)),
+    "-x": ((0, -1, 0), (0, 0, 1), (-1, 0, 0)),
+}
+# Azimuth and elevation, in degrees.
+STANDARD_VIEWS = {
+    "Corner": (35.0, 22.0),
+    "Front": (0.0, 0.0),
+    "Back": (180.0, 0.0),
+    "Left": (-90.0, 0.0),
+    "Right": (90.0, 0.0),
+    "Top": (0.0, 90.0),
+    "Bottom": (0.0, -90.0),
+}
+
+
+@dataclass(frozen=True)
+class Camera:
+    """Looks at a scene that has been fitted into the unit ball."""
+
+    azimuth: float = STANDARD_VIEWS["Corner"][0]
+    elevation: float = STANDARD_VIEWS["Corner"][1]
+    zoom: float = 1.0
+    focus: tuple[float, ...] = (0.0, 0.0, 0.0)
+    up: str = "z"
+
+    @property
+    def axes(self) -> np.ndarray:
+        """Rows: the screen's right, its up, and the way to the viewer, in the shape's axes."""
+        turn, tilt = radians(self.azimuth), radians(self.elevation)
+        right = np.array([cos(turn), sin(turn), 0])
+        outward = np.array([sin(turn) * cos(tilt), -cos(turn) * cos(tilt), sin(tilt)])
+        return np.array([right, np.cross(outward, right), outward]) @ np.array(UP_AXES[self.up])
+
+    @property
+    def reach(self) -> float:
+        """Half of what the view's shorter side spans, at the focus."""
+        return 1.06 / self.zoom
+
+    @property
+    def distance(self) -> float:
+        return self.reach / tan(radians(FIELD_OF_VIEW / 2))
+
+    def orbited(self, right: float, down: float) -> "Camera":
+        """After a drag of so many degrees."""
+        elevation = min(90.0, max(-90.0, self.elevation + down))
+        return replace(self, azimuth=(self.azimuth - right) % 360, elevation=elevation)
+
+    def panned(self, right: float, up: float) -> "Camera":
+        """With the scene slid by so many times the reach."""
+        focus = np.array(self.focus) - self.reach * (np.array([right, up, 0]) @ self.axes)
+        return replace(self, focus=tuple(focus.tolist()))
+
+    def zoomed(self, factor: float, right: float = 0, up: float = 0) -> "Camera":
+        """Closer by `factor`, keeping still what lies `right` and `up` of the middle."""
+        zoom = min(2000.0, max(0.05, self.zoom * factor))
+        return replace(self.panned(-right, -up), zoom=zoom).panned(right, up)
+
+    def fitted(self) -> "Camera":
+        return Camera(self.azimuth, self.elevation, up=self.up)
+
+    def seen_from(self, view: str) -> "Camera":
+        azimuth, elevation = STANDARD_VIEWS[view]
+        return Camera(azimuth, elevation, up=self.up)
