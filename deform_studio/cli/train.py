@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -11,8 +10,11 @@ from typing import Any
 from deform_studio.document.training_jobs import (
     FLAGS,
     MODELS,
+    STOPPED_EXIT_CODE,
     Job,
+    command_text,
     command_words,
+    default_preset,
     plan_new,
     plan_resume,
 )
@@ -20,8 +22,6 @@ from deform_studio.runtime.errors import Cancelled, InputError, StudioError
 from deform_studio.training import registry
 from deform_studio.training.config import DEVICES, UP_AXES, RunConfig, parse_value, read_config_file
 from deform_studio.training.folder import RunFolder, State
-
-STOPPED_EXIT_CODE = 130
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,8 +47,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("where and when").add_argument
     add("--device", choices=DEVICES, help="default: a GPU if there is one")
     add("--gpus", type=int, metavar="N", help="share the run between N GPUs of this machine")
-    add("--cuda-graph", action="store_true", default=None, help="replay each step as one launch")
-    add("--compile", action="store_true", default=None, help="use torch.compile")
+    add(
+        "--cuda-graph", action=argparse.BooleanOptionalAction, help="replay each step as one launch"
+    )
+    add("--compile", action=argparse.BooleanOptionalAction, help="use torch.compile")
     add("--queue", action="store_true", help="wait for the runs that you started earlier")
 
 
@@ -76,7 +78,7 @@ def run(arguments: argparse.Namespace) -> int:
         with _claimed(job, arguments.queue):
             _train(job)
     except (Cancelled, KeyboardInterrupt):
-        print(f"To continue: deform-studio --train --resume {shlex.quote(str(job.out))}")
+        print("To continue:", command_text(["--train", "--resume", str(job.out)]))
         return 0 if under_torchrun else STOPPED_EXIT_CODE  # torchrun would report a crash
     return 0
 
@@ -172,7 +174,7 @@ def _train(job: Job) -> None:
 
 def _list_presets(names: list[str]) -> None:
     for name in names:
-        default = MODELS[name].module("presets").DEFAULT_PRESET
+        default = default_preset(name)
         for title, preset in MODELS[name].presets.items():
             values = {**preset.values, **preset.values.get("options", {})}
             values.pop("options", None)

@@ -13,6 +13,7 @@ from typing import Any, get_args
 from deform_studio.runtime.errors import InputError
 
 UP_AXES = ("auto", "x", "y", "z")
+OPTIMISERS = ("adamw", "muon")
 DEVICES = ("auto", "cpu", "cuda", "mps")
 _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
@@ -45,6 +46,8 @@ class RunConfig:
     """The run's length is one or the other. Minutes count training alone, without evaluation."""
     batch_size: int = 16
     """The total over all processes."""
+    optimiser: str = "adamw"
+    """Or "muon", which takes the hidden matrices and leaves the rest to AdamW."""
     learning_rate: float = 1e-3
     warmup: float = 0.05
     """The share of the run over which the learning rate rises. A cosine then takes it down."""
@@ -85,7 +88,7 @@ class RunConfig:
         for name in ("warmup", "ema_decay"):
             if not 0 <= (value := getattr(self, name)) < 1:
                 raise InputError(f"{name} must be at least 0 and below 1, not {value}.")
-        for name, choices in (("up", UP_AXES), ("device", DEVICES)):
+        for name, choices in (("up", UP_AXES), ("device", DEVICES), ("optimiser", OPTIMISERS)):
             if (value := getattr(self, name)) not in choices:
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
         if self.steps is not None and self.minutes is not None:

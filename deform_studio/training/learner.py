@@ -1,4 +1,4 @@
-"""All that changes as a network learns: its weights, their moving average and AdamW's moments."""
+"""All that changes as a network learns: weights, their moving average, the optimiser's state."""
 
 import math
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from deform_studio.training.config import RunConfig
 from deform_studio.training.gradients import make_backward
+from deform_studio.training.muon import Muon, hidden_matrices
 from deform_studio.training.recipe import Recipe
 from deform_studio.training.team import Team
 
@@ -32,7 +33,9 @@ class Learner:
         self._generator = torch.Generator(team.device)
         network = recipe.network.train()
         self._trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
-        weights = self._trained.values()
+        matrices = hidden_matrices(network) if config.optimiser == "muon" else {}
+        self._muon = Muon(matrices, config.weight_decay)
+        weights = [p for name, p in self._trained.items() if name not in matrices]
         self._optimiser = torch.optim.AdamW(
             [
                 {"params": [p for p in weights if p.ndim > 1]},
@@ -61,6 +64,7 @@ class Learner:
         for group in self._optimiser.param_groups:
             group["lr"] = rate
         self._optimiser.step()
+        self._muon.step(rate, skipped)
         # A short memory at first, so that the average forgets the random start.
         decay = min(self._config.ema_decay, number / (number + 10))
         torch._foreach_lerp_(list(self._average.values()), list(self._live.values()), 1 - decay)
@@ -95,6 +99,7 @@ class Learner:
     def state(self) -> dict[str, Tensor]:
         state = {f"network/{name}": t for name, t in self._recipe.network.state_dict().items()}
         state |= {f"average/{name}": tensor for name, tensor in self._average.items()}
+        state |= {f"muon/{name}": tensor for name, tensor in self._muon.momenta.items()}
         for name, weight in self._trained.items():
             moments = self._optimiser.state.get(weight, {})
             state |= {f"{kind}/{name}": tensor for kind, tensor in moments.items()}
@@ -108,6 +113,8 @@ class Learner:
                 network[name] = tensor
             elif kind == "average":
                 self._average[name].copy_(tensor)
+            elif kind == "muon":
+                self._muon.momenta[name].copy_(tensor)
             else:
                 moments = self._optimiser.state[self._trained[name]]
                 # A fused kernel needs each moment laid out in memory as its weight is.

@@ -36,12 +36,14 @@ def remembered() -> list[Path]:
 def wait_for_turn(out: Path) -> bool:
     """Wait until no run that was started before `out` is active. False if stopped meanwhile."""
     own = runs_in(out)
+    own_paths = {folder.path for folder in own}  # half of a pair may be listed by itself too
     while True:
         if all(folder.wish() == State.STOPPED for folder in own):
             return False
         listed = remembered()
         earlier = listed[: listed.index(out)] if out in listed else listed
-        if not any(_is_active(folder) for other in earlier for folder in runs_in(other)):
+        ahead = [run for other in earlier for run in runs_in(other) if run.path not in own_paths]
+        if not any(map(_is_active, ahead)):
             return True
         time.sleep(0.5)
 

@@ -5,10 +5,16 @@ from deform_studio.training.folder import State
 from deform_studio.training.learner import Learner
 from deform_studio.training.team import join_team
 from deform_studio.training.weights import read_weights
-from tests.training.toy import Toy, finish, new_run
+from tests.training import toy
+from tests.training.toy import Toy, finish
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 either_way = pytest.mark.parametrize("cuda_graph", [False, True])
+
+
+def new_run(path, **values):
+    """Muon leaves the toy's outer layers to AdamW, so both are tried."""
+    return toy.new_run(path, optimiser="muon", **values)
 
 
 def assert_same_weights(first, second):

@@ -25,7 +25,7 @@ def saved_step(folder):
 
 def kill_twenty_times(path):
     """Run in a fresh interpreter, which forks each trainer so that torch is imported once."""
-    settings = {"steps": 400, "checkpoint_every": 3}
+    settings = {"steps": 400, "checkpoint_every": 3, "optimiser": "muon"}
     whole, broken = (new_run(Path(path) / name, **settings) for name in ("whole", "broken"))
     finish(whole)
     dice, during_a_save = random.Random(0), 0

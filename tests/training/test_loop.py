@@ -5,11 +5,13 @@ import time
 
 import pytest
 import torch
+from torch import nn
 
 from deform_studio.runtime.errors import InputError
 from deform_studio.training.config import RunConfig
 from deform_studio.training.folder import State
 from deform_studio.training.learner import Learner, learning_rate
+from deform_studio.training.muon import Muon, hidden_matrices
 from deform_studio.training.team import Team
 from deform_studio.training.weights import read_header, read_weights, write_weights
 from tests.training.toy import Toy, finish, new_run
@@ -42,11 +44,11 @@ def test_steps_match_a_textbook_loop(tmp_path):
     plain.network.load_state_dict(recipe.network.state_dict())
     batch = recipe.batch(8, torch.Generator().manual_seed(0))
     recipe.batch = lambda size, generator: batch
-    first, _, last = plain.network
+    first, _, middle, _, last = plain.network
     optimiser = torch.optim.AdamW(
         [
-            {"params": [first.weight, last.weight], "weight_decay": 0.3},
-            {"params": [first.bias, last.bias], "weight_decay": 0},
+            {"params": [first.weight, middle.weight, last.weight], "weight_decay": 0.3},
+            {"params": [first.bias, middle.bias, last.bias], "weight_decay": 0},
         ],
         lr=0.01,
     )
@@ -62,6 +64,29 @@ def test_steps_match_a_textbook_loop(tmp_path):
     with learner.averaged():
         torch.testing.assert_close(recipe.network[0].weight, average)
     torch.testing.assert_close(recipe.network.state_dict(), plain.network.state_dict())
+
+
+def test_muon_matches_torchs_and_sits_out_a_skipped_step():
+    def network():
+        torch.manual_seed(0)
+        sides = [(16, 40), (40, 16), (16, 40), (16, 3)]
+        return nn.Sequential(*(nn.Linear(*side) for side in sides), nn.Embedding(20, 20))
+
+    ours, theirs, start = (hidden_matrices(network()) for _ in range(3))
+    assert list(ours) == ["0.weight", "1.weight", "2.weight"]
+    muon = Muon(ours, weight_decay=0.5)
+    peer = torch.optim.Muon(theirs.values(), 0.1, 0.5, adjust_lr_fn="match_rms_adamw")
+    for _ in range(4):
+        for weight in ours.values():
+            weight.grad = torch.full_like(weight, torch.nan)
+        muon.step(0.1, torch.tensor(1.0))
+        for name, weight in ours.items():
+            weight.grad = torch.randn_like(weight)
+            theirs[name].grad = weight.grad.clone()
+        muon.step(0.1, torch.tensor(0.0))
+        peer.step()
+    for name in ours:  # torch iterates in bfloat16
+        assert (ours[name] - theirs[name]).norm() < 0.02 * (theirs[name] - start[name]).norm()
 
 
 def test_the_learning_rate_rises_and_then_follows_a_cosine():

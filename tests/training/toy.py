@@ -21,7 +21,14 @@ class Toy(Recipe):
         self.device, self.options = device, config.options
         width = self.options["width"]
         noisy = [nn.BatchNorm1d(width), nn.Dropout(0.05)] if self.options["statistics"] else []
-        self.network = nn.Sequential(nn.Linear(3, width), *noisy, nn.GELU(), nn.Linear(width, 3))
+        self.network = nn.Sequential(
+            nn.Linear(3, width),
+            *noisy,
+            nn.GELU(),
+            nn.Linear(width, width),
+            nn.GELU(),
+            nn.Linear(width, 3),
+        )
         self.network.to(device)
         self.held_out = torch.linspace(-1, 1, 96, device=device).view(3, 32).T
 
