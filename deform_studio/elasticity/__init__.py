@@ -7,17 +7,21 @@ from deform_studio.elasticity.conditions import (
     Gravity,
     Load,
     Pressure,
+    Resting,
     Sliding,
     Support,
     from_plain,
     to_plain,
 )
+from deform_studio.elasticity.holes import find_holes
 from deform_studio.elasticity.linear import LinearElements
 from deform_studio.elasticity.materials import Material, material_table, save_material
 from deform_studio.elasticity.proposal import propose
+from deform_studio.elasticity.ready import screwed_on, squeezed, standing
 from deform_studio.elasticity.regions import Box, Brush, Nodes, Patch, Region, Side, Union, Without
 from deform_studio.elasticity.result import Result
 from deform_studio.elasticity.study import Study
+from deform_studio.elasticity.verdict import Verdict
 
 __all__ = [
     "Box",
@@ -33,16 +37,22 @@ __all__ = [
     "Patch",
     "Pressure",
     "Region",
+    "Resting",
     "Result",
     "Side",
     "Sliding",
     "Study",
     "Support",
     "Union",
+    "Verdict",
     "Without",
+    "find_holes",
     "from_plain",
     "material_table",
     "propose",
     "save_material",
+    "screwed_on",
+    "squeezed",
+    "standing",
     "to_plain",
 ]

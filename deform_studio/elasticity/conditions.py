@@ -48,6 +48,17 @@ class Fixed(Support):
 
 
 @dataclass(frozen=True)
+class Resting(Support):
+    """Standing on a floor without slipping. The verdict checks that it does not tip or lift off."""
+
+    up: str | Vector = "z+"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "up", plain_direction(self.up))
+
+
+@dataclass(frozen=True)
 class Sliding(Support):
     """Held in one direction ("x", or a vector) and free in the others.
 
@@ -140,7 +151,7 @@ _SAVED = {
     kind.__name__: kind
     for kind in (
         *(Box, Side, Patch, Brush, Union, Without),
-        *(Fixed, Sliding, Displacement, Force, Pressure, Gravity, Material),
+        *(Fixed, Resting, Sliding, Displacement, Force, Pressure, Gravity, Material),
     )
 }
 

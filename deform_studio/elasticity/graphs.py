@@ -21,9 +21,9 @@ def adjacency(cells: np.ndarray, node_count: int) -> sparse.csr_array:
     return (members.T.tocsr() @ members + itself).T.tocsr()
 
 
-def touching(cells: np.ndarray, shared: int) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs of cells that have exactly `shared` nodes in common, each pair both ways."""
-    members = _incidence(cells, int(cells.max()) + 1)
-    common = (members @ members.T).tocoo()
+def touching(cells: np.ndarray, others: np.ndarray, shared: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of `cells`, in order, and rows of `others` with exactly `shared` nodes in common."""
+    count = int(max(cells.max(), others.max())) + 1
+    common = (_incidence(cells, count) @ _incidence(others, count).T).tocoo()
     chosen = common.data == shared
     return common.row[chosen], common.col[chosen]

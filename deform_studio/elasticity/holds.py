@@ -21,6 +21,7 @@ _DISTINCT = np.tan(np.radians(SHARP_DEGREES / 2)) ** 2
 class Hold:
     """One support on one mesh."""
 
+    faces: np.ndarray  # a mask over the boundary
     nodes: np.ndarray  # (k,)
     held: np.ndarray  # (k, 3, 3) projections onto the held directions
     target: np.ndarray  # (3,) metres
@@ -116,10 +117,10 @@ def _hold(mesh: Mesh, support: Support) -> Hold:
         target = np.array([part or 0.0 for part in support.vector]) * mesh.metres
     elif isinstance(support, Sliding):
         if support.direction is None:
-            return Hold(nodes, _across_surface(mesh, faces, nodes), target, centre, True)
+            return Hold(faces, nodes, _across_surface(mesh, faces, nodes), target, centre, True)
         direction = parse_direction(support.direction)
         held = np.outer(direction, direction)
-    return Hold(nodes, np.broadcast_to(held, (len(nodes), 3, 3)), target, centre)
+    return Hold(faces, nodes, np.broadcast_to(held, (len(nodes), 3, 3)), target, centre)
 
 
 def _across_surface(mesh: Mesh, faces: np.ndarray, nodes: np.ndarray) -> np.ndarray:

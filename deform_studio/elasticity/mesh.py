@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from deform_studio.elasticity.elements import element
 from deform_studio.elasticity.skin import triangle_distances
@@ -13,8 +12,8 @@ from deform_studio.runtime.errors import InputError
 
 # The same tetrahedron with corners 1 and 2 swapped, and its mid-edge nodes to match.
 _MIRRORED = np.array([0, 2, 1, 3, 6, 5, 4, 7, 9, 8])
-# A tetrahedron with less volume than this share of its longest edge cubed has none at all.
-_FLAT = 1e-9
+# A tetrahedron of lower quality than this is flat but for rounding.
+_FLAT = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +42,7 @@ class Mesh:
             parents[cells[:, 4:]] = cells[:, TET_EDGES]
             parents[cells[:, :4]] = cells[:, :4, None]
         else:
-            keys, rows = np.unique(_edge_keys(cells[:, TET_EDGES], len(nodes)), return_inverse=True)
-            edges = np.column_stack(np.divmod(keys, len(nodes)))
-            cells = np.hstack([cells, len(nodes) + rows.reshape(-1, 6)])
+            cells, edges = with_middles(cells, len(nodes))
             nodes = np.vstack([nodes, nodes[edges].mean(axis=1)])
             parents = np.vstack([parents, edges])
         return cls(solid, origin, metres, nodes, cells, parents)
@@ -100,14 +97,16 @@ class Mesh:
         centres = corners.mean(axis=1)
         return centres, np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1)
 
-    def interpolation(self) -> sparse.csr_array:
-        """Weights (n, corners) that carry a field from the corners to every node, linearly."""
-        rows = np.flatnonzero(self.used)
-        columns = np.searchsorted(self.corners, self.parents[rows]).ravel()
-        return sparse.csr_array(
-            (np.full(len(columns), 0.5), (rows.repeat(2), columns)),
-            shape=(len(self.nodes), len(self.corners)),
-        )
+    def quality(self) -> np.ndarray:
+        """Each cell's volume as a share of the regular tetrahedron's with the same mean edge."""
+        return _quality(self.solid)
+
+
+def with_middles(tets: np.ndarray, node_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """10-node cells whose new nodes count on from `node_count`, and the edge (E, 2) of each."""
+    keys, rows = np.unique(_edge_keys(tets[:, TET_EDGES], node_count), return_inverse=True)
+    edges = np.column_stack(np.divmod(keys, node_count))
+    return np.hstack([tets, node_count + rows.reshape(-1, 6)]), edges
 
 
 def _edge_keys(edges: np.ndarray, node_count: int) -> np.ndarray:
@@ -115,10 +114,14 @@ def _edge_keys(edges: np.ndarray, node_count: int) -> np.ndarray:
     return np.minimum(first, second) * node_count + np.maximum(first, second)
 
 
+def _quality(solid: Solid) -> np.ndarray:
+    edges = np.diff(solid.points[solid.tets[:, TET_EDGES]], axis=2)
+    regular = (np.einsum("teki,teki->t", edges, edges) / 6) ** 1.5 / np.sqrt(72)
+    return np.abs(solid.signed_volumes) / np.maximum(regular, 1e-300)
+
+
 def _without_flat_cells(solid: Solid) -> Solid:
-    sides = solid.points[solid.tets[:, 1:4]] - solid.points[solid.tets[:, :1]]
-    reach = np.sqrt(np.einsum("tsi,tsi->ts", sides, sides).max(axis=1))
-    sound = np.abs(solid.signed_volumes) > _FLAT * reach**3
+    sound = _quality(solid) > _FLAT
     if not sound.any():
         raise InputError(f"{solid.name or 'The solid'} has no volume: all its tetrahedra are flat.")
     return solid if sound.all() else Solid(solid.points, solid.tets[sound])

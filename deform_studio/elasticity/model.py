@@ -9,9 +9,11 @@ from scipy import sparse
 
 from deform_studio.elasticity.assembly import Assembly, surface_shares
 from deform_studio.elasticity.conditions import Force, Gravity, Load, Support
+from deform_studio.elasticity.gauge import Gauge
 from deform_studio.elasticity.holds import Holds, faces_of
 from deform_studio.elasticity.materials import lame
 from deform_studio.elasticity.mesh import Mesh
+from deform_studio.elasticity.regions import Region
 from deform_studio.elasticity.rigidity import check_held, rigid_motions
 from deform_studio.elasticity.solver import TOLERANCE, Solver
 
@@ -38,10 +40,20 @@ class Model:
         self.holds = Holds(mesh, supports)
         check_held(mesh, self.holds.each)
         self.solver = Solver(mesh, self.holds.free)
+        self._gauge: tuple[set[Region], Gauge] | None = None
 
     @cached_property
     def assembly(self) -> Assembly:
         return Assembly(self.mesh)
+
+    def gauge(self, loads: Sequence[Load]) -> Gauge:
+        """How to read mesh-independent stress under these loads. The last one made is kept."""
+        regions = {load.region: load for load in loads if isinstance(load, Force)}
+        kept = self._gauge
+        if kept is None or kept[0] != regions.keys():
+            pushed = [faces_of(self.mesh, load) for load in regions.values()]
+            kept = self._gauge = set(regions), Gauge(self.mesh, self.holds.each, pushed)
+        return kept[1]
 
     def unit_forces(self, load: Load) -> np.ndarray:
         """Nodal forces (cases, n, 3), of which any such load on the same region is a mix.

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from deform_studio.elasticity.conditions import Fixed, Force, Load, Support
+from deform_studio.elasticity.conditions import Fixed, Force, Support
 from deform_studio.elasticity.materials import Material, as_material
 from deform_studio.elasticity.quantities import LENGTH_UNITS, length_unit
+from deform_studio.elasticity.ready import Setup
 from deform_studio.elasticity.regions import Brush, Region, Side, Union
 from deform_studio.elasticity.rigidity import body_labels
 from deform_studio.elasticity.skin import Skin, skin_of
@@ -15,9 +16,7 @@ _END = 0.1  # the share of the length that is clamped or loaded where there is n
 _SQUARE = np.cos(np.radians(10))  # an axis this close to x, y or z is taken to be it
 
 
-def propose(
-    solid: Solid, unit: str, material: Material | str = "steel"
-) -> tuple[list[Support], list[Load]]:
+def propose(solid: Solid, unit: str, material: Material | str = "steel") -> Setup:
     """Clamp the heavier end of the longest axis, and push the other end along the thinnest.
 
     The force is a round one that beam theory expects to bend the part only slightly. Pieces that

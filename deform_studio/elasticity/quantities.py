@@ -134,10 +134,10 @@ def format_quantity(value: float, kind: Literal["stress", "force", "mass"], digi
     return f"{format_number(value / ladder[name], digits)} {name}"
 
 
-def format_vector(vector: ArrayLike) -> str:
-    """Three components such as (0, 0, -100), without the rounding dust beside the largest."""
+def format_vector(vector: ArrayLike, scale: float = 0.0) -> str:
+    """Components such as (0, 0, -100), without what is dust beside the largest or `scale`."""
     values = np.asarray(vector, dtype=float)
-    values = np.where(np.abs(values) < 1e-6 * np.abs(values).max(), 0.0, values)
+    values = np.where(np.abs(values) < 1e-5 * max(np.abs(values).max(), scale), 0.0, values)
     return f"({', '.join(format_number(value, 4) for value in values)})"
 
 

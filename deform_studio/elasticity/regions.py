@@ -139,7 +139,7 @@ class Patch(Region):
 
     def on(self, skin: Skin) -> np.ndarray:
         seed, distance = skin.nearest(self.point)
-        planes = _broad_planes(skin)
+        planes = skin.broad_planes
         allowed = (planes == planes[seed]) & (distance <= _FARTHEST_PICK * skin.diagonal)
         if self.radius is not None:
             allowed &= _within(skin, self.point, self.radius, seed)
@@ -254,18 +254,6 @@ def as_region(region: Region | str) -> Region:
     if not isinstance(region, Region):
         raise InputError(f'Give a region such as Side("x-"), Box or Patch, not {region!r}.')
     return region
-
-
-def _broad_planes(skin: Skin) -> np.ndarray:
-    """A label for each flat face much broader than the facets next to it, and −1 elsewhere."""
-    planes = skin.groups(0.1)
-    areas = np.bincount(planes, skin.areas)
-    first, second, bend = skin.neighbours
-    rim = (planes[first] != planes[second]) & (bend <= SHARP_DEGREES)
-    own, other = planes[first[rim]], planes[second[rim]]
-    as_broad = np.bincount(own, areas[other] > areas[own] / 3, len(areas))
-    broad = (areas > 0.005 * areas.sum()) & (as_broad <= np.bincount(own, None, len(areas)) / 4)
-    return np.where(broad[planes], planes, -1)
 
 
 def _within(skin: Skin, point: Vector, radius: float, seed: int) -> np.ndarray:

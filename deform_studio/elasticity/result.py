@@ -1,5 +1,6 @@
 """What a solve gives."""
 
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,12 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deform_studio.elasticity import tensors
+from deform_studio.elasticity.accuracy import Accuracy, compare, subdivided
 from deform_studio.elasticity.conditions import Load, Support
 from deform_studio.elasticity.elements import element
+from deform_studio.elasticity.exports import export
 from deform_studio.elasticity.materials import Material
 from deform_studio.elasticity.model import DISPLACEMENT, ROTATION, STRESS, Response
 from deform_studio.elasticity.quantities import format_number, format_point, parse_vector
 from deform_studio.elasticity.skin import skin_of
+from deform_studio.elasticity.summary import summarise
+from deform_studio.elasticity.verdict import Verdict, judge
 from deform_studio.geometry.shapes import Solid
 from deform_studio.runtime.errors import InputError
 
@@ -23,8 +28,8 @@ if TYPE_CHECKING:
 # Linear theory drops terms of the order of the strain, and of the rotation squared.
 SMALL_STRAIN = 0.05
 SMALL_ROTATION = 0.1  # radians
-# Reported where there is next to no stress, so that fields and JSON stay finite.
-HIGHEST_FACTOR = 1e6
+# Fields that only some results have, and that must not survive from an earlier one.
+_FIELDS = ("safety_factor", "outside_linear_theory")
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,18 +196,45 @@ class Result:
         }
         if self.safety_factor is not None:
             fields["safety_factor"] = self.safety_factor
+        if self.outside_linear_theory:
+            fields["outside_linear_theory"] = np.ones(len(self.solid.points), dtype=np.uint8)
         facts = {"unit": self.unit, "outside_linear_theory": self.outside_linear_theory}
         return replace(
             self.solid,
             points=self.solid.points + exaggeration * self.displacement,
-            fields=self.solid.fields | fields,
+            fields={name: kept for name, kept in self.solid.fields.items() if name not in _FIELDS}
+            | fields,
             notes=self.warnings,
             metadata=self.solid.metadata | facts,
         )
 
+    def verdict(self, build_direction: str | ArrayLike | None = None) -> Verdict:
+        """Whether the part holds. Layers stack along `build_direction`, or the worst way."""
+        return judge(self, build_direction)
+
+    def check_accuracy(
+        self, finer: Solid | None = None, build_direction: str | ArrayLike | None = None
+    ) -> Accuracy:
+        """Solve again and say how much each figure moved.
+
+        `finer` is the same part meshed more finely. Without it, every element is cut into eight.
+        """
+        again = self.study.on(subdivided(self._mesh) if finer is None else finer)
+        return compare(self, again.solve(self.material, self.loads), build_direction)
+
+    def summary(self, build_direction: str | ArrayLike | None = None) -> dict[str, Any]:
+        """The main figures, and the verdict if the material has a strength, in JSON's types."""
+        return summarise(self, build_direction)
+
+    def write(
+        self, path: str | os.PathLike[str], *, overwrite: bool = False, exaggeration: float = 1.0
+    ) -> tuple[str, ...]:
+        """Save the results (.vtu), the deformed surface (.stl, .ply) or a CalculiX job (.inp).
+
+        Returns what the user should be told about the file.
+        """
+        return export(self, path, overwrite, exaggeration)
+
     def _safety_factor(self, stress: np.ndarray) -> np.ndarray | None:
         modes = tensors.failure_modes(stress, self.material).values()
-        if not modes:
-            return None
-        used = np.max([cause / strength for cause, strength in modes], axis=0)
-        return 1 / np.maximum(used, 1 / HIGHEST_FACTOR)
+        return np.min([tensors.factor(*mode) for mode in modes], axis=0) if modes else None

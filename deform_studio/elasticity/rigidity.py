@@ -24,7 +24,7 @@ _FACET_TILT = 0.12
 
 def body_labels(tets: np.ndarray) -> np.ndarray:
     """The body that each tetrahedron is in."""
-    return connected_labels(len(tets), *touching(tets[:, :4], 3))
+    return connected_labels(len(tets), *touching(tets[:, :4], tets[:, :4], 3))
 
 
 def rigid_motions(offsets: np.ndarray) -> np.ndarray:

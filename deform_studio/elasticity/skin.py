@@ -34,9 +34,28 @@ class Skin:
     @cached_property
     def neighbours(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The pairs of faces that share an edge, both ways, and the degrees between them."""
-        first, second = touching(self.faces, 2)
+        first, second = touching(self.faces, self.faces, 2)
         cosines = np.einsum("ij,ij->i", self.normals[first], self.normals[second])
         return first, second, np.degrees(np.arccos(cosines.clip(-1, 1)))
+
+    @cached_property
+    def concave(self) -> np.ndarray:
+        """Whether each pair of `neighbours` meets in a valley."""
+        first, second, _ = self.neighbours
+        steps = self.centres[second] - self.centres[first]
+        return np.einsum("ij,ij->i", steps, self.normals[first]) > 0
+
+    @cached_property
+    def broad_planes(self) -> np.ndarray:
+        """A label for each flat face much broader than the facets next to it, and −1 elsewhere."""
+        planes = self.groups(0.1)
+        areas = np.bincount(planes, self.areas)
+        first, second, bend = self.neighbours
+        rim = (planes[first] != planes[second]) & (bend <= SHARP_DEGREES)
+        own, other = planes[first[rim]], planes[second[rim]]
+        as_broad = np.bincount(own, areas[other] > areas[own] / 3, len(areas))
+        broad = (areas > 0.005 * areas.sum()) & (as_broad <= np.bincount(own, None, len(areas)) / 4)
+        return np.where(broad[planes], planes, -1)
 
     def groups(self, degrees: float, among: np.ndarray | None = None) -> np.ndarray:
         """A label for each face, shared across edges that bend by at most `degrees`."""

@@ -5,20 +5,15 @@ two levels: a factorisation on the corner nodes added to Jacobi on 3×3 blocks. 
 quicker on sound meshes. Slivers and rubber slow them down, and then the whole matrix takes over.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from deform_studio.elasticity.cholesky import Cholesky, Elimination
-from deform_studio.elasticity.dissection import dissect
-from deform_studio.elasticity.graphs import adjacency
+from deform_studio.elasticity.levels import Level, Operator
 from deform_studio.elasticity.mesh import Mesh
 from deform_studio.runtime.errors import StudioError
 from deform_studio.runtime.progress import report
-
-Operator = Callable[[np.ndarray], np.ndarray]
 
 # Errors are relative, in the energy norm.
 TOLERANCE = 1e-7
@@ -29,7 +24,8 @@ _SMALL = 12_000
 # Two levels always get this many steps, and then as many more as a factorisation would cost.
 _PATIENCE = 70
 _MOST_ENTRIES = 2.5e8  # 2 GB
-_LEAF_CORNERS = 40
+# Cells of lower quality than this, where 1 is a regular tetrahedron, join the coarse level whole.
+_SLIVER = 0.25
 
 
 class Solver:
@@ -42,35 +38,31 @@ class Solver:
         self._mesh, self._free = mesh, free
         self._held = np.flatnonzero(np.einsum("nii->n", free) < 2.5)
         self._factorise = mesh.cells.shape[1] == 4 or 3 * len(mesh.nodes) <= _SMALL
-        self._corner_graph = adjacency(
-            np.searchsorted(mesh.corners, mesh.cells[:, :4]), len(mesh.corners)
-        )
 
     def solve(
-        self, stiffness: sparse.bsr_array, forces: np.ndarray, tolerance: float = TOLERANCE
+        self,
+        stiffness: sparse.bsr_array,
+        forces: np.ndarray,
+        tolerance: float = TOLERANCE,
+        guess: np.ndarray | None = None,
     ) -> np.ndarray:
         """Displacements (3n, cases) that are zero where held, for forces (3n, cases)."""
         forces = self.project(forces.copy())
-        solution = np.zeros_like(forces)
+        solution = np.zeros_like(forces) if guess is None else guess.copy()
 
         def multiply(vectors: np.ndarray) -> np.ndarray:
             return self.project(stiffness @ vectors)
 
-        def converges(precondition: Operator, steps: int) -> bool:
+        def converges(level: Level, steps: int) -> bool:
+            precondition = level.preconditioner(stiffness)
             return _iterate(multiply, precondition, forces, solution, tolerance, steps)
 
         try:
             if not self._factorise:
-                levels = self._two_levels(stiffness)
-                if converges(levels, _PATIENCE):
+                if converges(self._coarse, _PATIENCE):
                     return solution
-                if self._whole_plan.entries > _MOST_ENTRIES:
-                    if converges(levels, _MOST_STEPS):
-                        return solution
-                    raise _not_converged()
-                del levels
-                self._factorise = True
-            if converges(self._whole(stiffness), 20):
+                self._factorise = self._whole.plan.entries <= _MOST_ENTRIES
+            if converges(*((self._whole, 20) if self._factorise else (self._coarse, _MOST_STEPS))):
                 return solution
         except np.linalg.LinAlgError as error:
             raise _not_converged() from error
@@ -82,44 +74,13 @@ class Solver:
         by_node[self._held] = self._free[self._held] @ by_node[self._held]
         return by_node.reshape(vectors.shape)
 
-    def _two_levels(self, stiffness: sparse.bsr_array) -> Operator:
-        report("Factorising")
-        free, corners = self._free, self._mesh.corners
-        weights = self._mesh.interpolation()
-        rows = np.arange(len(free)).repeat(np.diff(weights.indptr))
-        blocks = weights.data[:, None, None] * free[rows] @ free[corners[weights.indices]]
-        up = sparse.bsr_array(
-            (blocks, weights.indices, weights.indptr), shape=(3 * len(free), 3 * len(corners))
-        )
-        coarse = Cholesky(_restricted(stiffness, up, free[corners]), self._corner_plan)
-        diagonal = stiffness.data[_diagonal_slots(stiffness)]
-        jacobi = _scalar(_block_diagonal(free @ np.linalg.inv(_filled(diagonal, free)) @ free))
-        up = _scalar(up)
-        down = up.T
-        return lambda residual: jacobi @ residual + up @ coarse.solve(down @ residual)
-
-    def _whole(self, stiffness: sparse.bsr_array) -> Operator:
-        report("Factorising")
-        matrix = _restricted(stiffness, _block_diagonal(self._free), self._free)
-        factor = Cholesky(matrix, self._whole_plan)
-        return lambda residual: self.project(factor.solve(residual))
-
-    def _corner_groups(self, leaf: int) -> np.ndarray:
-        return dissect(self._mesh.nodes[self._mesh.corners], self._corner_graph, leaf)
+    @cached_property
+    def _coarse(self) -> Level:
+        return Level(self._mesh, self._free, self._mesh.quality() < _SLIVER)
 
     @cached_property
-    def _corner_plan(self) -> Elimination:
-        return Elimination(self._corner_graph, self._corner_groups(_LEAF_CORNERS))
-
-    @cached_property
-    def _whole_plan(self) -> Elimination:
-        mesh = self._mesh
-        # Unused nodes go in small groups of their own, and an edge goes with its earlier end.
-        groups = -1 - np.cumsum(~mesh.used) // _LEAF_CORNERS
-        groups[mesh.corners] = self._corner_groups(
-            _LEAF_CORNERS if mesh.cells.shape[1] == 4 else 14
-        )
-        return Elimination(adjacency(mesh.cells, len(mesh.nodes)), groups[mesh.parents].min(axis=1))
+    def _whole(self) -> Level:
+        return Level(self._mesh, self._free, np.ones(len(self._mesh.cells), dtype=bool))
 
 
 def _iterate(
@@ -161,35 +122,6 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def _ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """a / b, and zero for a case with nothing to solve."""
     return np.divide(a, b, out=np.zeros_like(a), where=b != 0)
-
-
-def _restricted(
-    stiffness: sparse.bsr_array, up: sparse.bsr_array, free: np.ndarray
-) -> sparse.bsr_array:
-    """upᵀ·K·up, with a stand-in stiffness in the held directions so that it can be factorised."""
-    matrix = up.T @ (stiffness @ up)
-    slots = _diagonal_slots(matrix)
-    matrix.data[slots] = _filled(matrix.data[slots], free)
-    return matrix
-
-
-def _filled(diagonal: np.ndarray, free: np.ndarray) -> np.ndarray:
-    return free @ diagonal @ free + (np.median(diagonal[:, 0, 0]) or 1.0) * (np.eye(3) - free)
-
-
-def _diagonal_slots(matrix: sparse.bsr_array) -> np.ndarray:
-    rows = np.arange(len(matrix.indptr) - 1).repeat(np.diff(matrix.indptr))
-    return np.flatnonzero(rows == matrix.indices)
-
-
-def _block_diagonal(blocks: np.ndarray) -> sparse.bsr_array:
-    return sparse.bsr_array((blocks, np.arange(len(blocks)), np.arange(len(blocks) + 1)))
-
-
-def _scalar(matrix: sparse.bsr_array) -> sparse.csr_array:
-    scalar = matrix.tocsr()
-    scalar.eliminate_zeros()
-    return scalar
 
 
 def _not_converged() -> StudioError:

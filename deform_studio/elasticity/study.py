@@ -20,7 +20,7 @@ from deform_studio.elasticity.skin import skin_of
 from deform_studio.geometry.shapes import Solid
 from deform_studio.runtime.errors import InputError
 
-MOST_UNKNOWNS = 3_000_000
+MOST_UNKNOWNS = 2_000_000
 
 
 class Study:
@@ -68,6 +68,10 @@ class Study:
 
     def describe_size(self) -> str:
         return f"{' × '.join(format_number(extent, 4) for extent in self.size)} {self.unit}"
+
+    def on(self, solid: Solid) -> "Study":
+        """The same supports and loads on another mesh of the part."""
+        return Study(solid, self.unit, self.supports, self.loads)
 
     def with_loads(self, loads: Iterable[Load]) -> Self:
         """The same part and supports under other loads. What is assembled or prepared is shared."""

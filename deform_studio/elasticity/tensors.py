@@ -4,6 +4,9 @@ import numpy as np
 
 from deform_studio.elasticity.materials import Material
 
+# Reported where there is next to no stress, so that fields and JSON stay finite.
+HIGHEST_FACTOR = 1e6
+
 _SQUARE = np.array([[0, 3, 5], [3, 1, 4], [5, 4, 2]])
 
 
@@ -33,6 +36,10 @@ def strain_of(stress: np.ndarray, material: Material) -> np.ndarray:
     strain = stress * ((1 + material.poisson) / material.young)
     strain[:3] -= stress[:3].sum(axis=0) * (material.poisson / material.young)
     return strain
+
+
+def factor(stress: np.ndarray, strength: float) -> np.ndarray:
+    return strength / np.maximum(stress, strength / HIGHEST_FACTOR)
 
 
 def failure_modes(

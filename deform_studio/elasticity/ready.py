@@ -1,0 +1,82 @@
+"""Supports and loads for everyday questions. Each function returns them for `Study`."""
+
+import numpy as np
+
+from deform_studio.elasticity.conditions import (
+    Displacement,
+    Fixed,
+    Force,
+    Gravity,
+    Load,
+    Resting,
+    Support,
+)
+from deform_studio.elasticity.holes import find_holes
+from deform_studio.elasticity.quantities import (
+    STANDARD_GRAVITY,
+    Vector,
+    parse_direction,
+    plain_direction,
+)
+from deform_studio.elasticity.regions import Patch, Region, Side, Union, as_region
+from deform_studio.elasticity.skin import skin_of
+from deform_studio.geometry.distances import distances_to
+from deform_studio.geometry.shapes import Solid
+from deform_studio.runtime.errors import InputError
+
+Setup = tuple[list[Support], list[Load]]
+
+
+def standing(solid: Solid, up: str | Vector = "z+") -> Setup:
+    """On a level floor under its own weight. The verdict also says whether it tips over."""
+    down = -parse_direction(up)
+    return [Resting(_contact(solid, down), up)], [Gravity(tuple(STANDARD_GRAVITY * down + 0.0))]
+
+
+def screwed_on(
+    solid: Solid,
+    load: float | str,
+    direction: str | Vector = "z-",
+    *,
+    holes: Region | None = None,
+    at: Region | None = None,
+) -> Setup:
+    """Held by its `holes`, with a `load` such as "5 kg" hung `at` a region.
+
+    By default every round hole is held, and the load hangs as far from them as it can.
+    """
+    holes = all_holes(solid) if holes is None else as_region(holes)
+    skin = skin_of(solid)
+    if at is None:
+        if not (held := holes.on(skin)).any():
+            raise InputError(f"There is nothing to hold at {holes.describe()}.")
+        farthest = skin.centres[distances_to(skin.centres[held], skin.centres).argmax()]
+        at = Patch(tuple(farthest), float(f"{0.1 * skin.diagonal:.2g}"))
+    return [Fixed(holes)], [Force.of(at, load, direction)]
+
+
+def squeezed(solid: Solid, force: float | str, axis: str = "z") -> Setup:
+    """Between two flat jaws that grip without slipping and close along x, y or z."""
+    name = plain_direction(axis)
+    if not isinstance(name, str):
+        raise InputError(f"Squeeze along x, y or z, not {axis!r}.")
+    up = parse_direction(name[0])
+    jaw = _contact(solid, up)
+    x, y, z = (None if along else 0.0 for along in up)
+    supports = [Fixed(_contact(solid, -up)), Displacement(jaw, (x, y, z))]
+    return supports, [Force.of(jaw, force, tuple(-up))]
+
+
+def all_holes(solid: Solid) -> Union:
+    """The walls of every round hole, as one region."""
+    if not (holes := find_holes(solid)):
+        raise InputError("The part has no round holes. Say where it is held instead.")
+    return Union(tuple(hole.wall for hole in holes))
+
+
+def _contact(solid: Solid, direction: np.ndarray) -> Side:
+    """What a flat plate touches: a flat face, or the outer 2% of round or uneven feet."""
+    skin, flat, outer = skin_of(solid), Side(tuple(direction)), Side(tuple(direction), 0.02)
+    seen = skin.areas * np.maximum(skin.normals @ direction, 0)
+    level = seen[flat.flat_end(skin)].sum() > 0.7 * seen[outer.on(skin)].sum()
+    return flat if level else outer

@@ -1,0 +1,61 @@
+"""Whether a part that merely rests on a floor stays standing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import null_space
+from scipy.spatial import ConvexHull, QhullError
+
+from deform_studio.elasticity.quantities import format_number
+
+# A part that a smaller tilt of its floor would topple is marginal.
+SAFE_TILT_DEGREES = 3.0
+
+
+@dataclass(frozen=True)
+class Tipping:
+    """`margin` is how far inside the footprint the load comes down, in the part's unit.
+
+    It is negative outside, and None if the loads lift the part off. `tilt_degrees` is the tilt of
+    the floor at which the part's own weight would use that margin up.
+    """
+
+    margin: float | None
+    tilt_degrees: float
+
+    @property
+    def stands(self) -> bool:
+        return self.margin is not None and self.margin > 0
+
+    def describe(self, unit: str) -> str:
+        if self.margin is None:
+            return "It does not stay put: the loads do not press it onto the floor."
+        where = f"the load comes down {format_number(abs(self.margin))} {unit}"
+        if not self.stands:
+            return f"It tips over: {where} outside its footprint."
+        tilt = format_number(self.tilt_degrees, 2)
+        return f"It stands: {where} inside its footprint, enough for a tilt of {tilt}°."
+
+
+def check_tipping(
+    footprint: np.ndarray,
+    centre_of_mass: np.ndarray,
+    up: np.ndarray,
+    force: np.ndarray,
+    moment: np.ndarray,
+) -> Tipping:
+    """A floor can only push, so its force must act within the hull of the `footprint` (k, 3).
+
+    Places are measured from the point that `moment` is taken about, in one length unit.
+    """
+    if force @ up <= 1e-6 * np.linalg.norm(force):
+        return Tipping(None, 0.0)
+    floor = (footprint @ up).min()
+    pressed = np.cross(up, moment - np.cross(floor * up, force)) / (force @ up)
+    plane = null_space(up[None])
+    try:
+        sides = ConvexHull(footprint @ plane).equations
+    except QhullError:  # it stands on a line or a point
+        return Tipping(0.0, 0.0)
+    margin = -float((sides[:, :2] @ (pressed @ plane) + sides[:, 2]).max())
+    return Tipping(margin, float(np.degrees(np.arctan2(margin, centre_of_mass @ up - floor))))
