@@ -88,6 +88,8 @@ def plan_resume(path: str | Path, changes: Mapping[str, Any]) -> Job:
     folders = runs_of(out)
     if not folders:
         raise InputError(f"There is no run to resume in {out}. Give the folder that --out named.")
+    if named := [folder for folder in folders if folder.path.name == changes.get("model")]:
+        out, folders = named[0].path, named
     configs = []
     for folder in folders:
         saved = folder.read_config()

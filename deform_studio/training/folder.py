@@ -66,6 +66,9 @@ class RunFolder:
         self._events_file = self.path / "events.out.tfevents.0.run"
         self._lock_file = self.path / ".lock"
 
+    def is_run(self) -> bool:
+        return self.config_file.exists() and self.status_file.exists()
+
     def create(self, config: RunConfig) -> None:
         """Set up a new run without training it yet."""
         with self.claim(config):
@@ -75,7 +78,7 @@ class RunFolder:
         """Refuse a folder with anything to lose. A run that never got going may be started anew."""
         if self.path.is_file():
             raise InputError(f"{self.path} is a file. Give a new folder for the run.")
-        if self.status_file.exists() and self.config_file.exists():
+        if self.is_run():
             saved = any(f.exists() for f in (self.checkpoint_file, self.best_file, self.last_file))
             if saved or (self.read_metrics() and self.read_status().state != State.FAILED):
                 raise InputError(
@@ -205,7 +208,7 @@ def runs_in(path: str | Path) -> list[RunFolder]:
     """The run at `path`, or the runs directly inside it, as when both models were trained."""
     root = RunFolder(path)
     for folders in ([root], map(RunFolder, sorted(root.path.glob("*/")))):
-        if found := [f for f in folders if f.config_file.exists() and f.status_file.exists()]:
+        if found := [folder for folder in folders if folder.is_run()]:
             return found
     return []
 

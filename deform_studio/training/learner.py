@@ -36,15 +36,11 @@ class Learner:
         matrices = hidden_matrices(network) if config.optimiser == "muon" else {}
         self._muon = Muon(matrices, config.weight_decay)
         weights = [p for name, p in self._trained.items() if name not in matrices]
-        self._optimiser = torch.optim.AdamW(
-            [
-                {"params": [p for p in weights if p.ndim > 1]},
-                {"params": [p for p in weights if p.ndim <= 1], "weight_decay": 0.0},
-            ],
-            lr=config.learning_rate,
-            weight_decay=config.weight_decay,
-            fused=True,
-        )
+        groups = [
+            {"params": [p for p in weights if p.ndim > 1], "weight_decay": config.weight_decay},
+            {"params": [p for p in weights if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        self._optimiser = torch.optim.AdamW(groups, config.learning_rate, fused=True)
         statistics = {name: b for name, b in network.named_buffers() if ".running_" in name}
         self._live = {name: t.detach() for name, t in {**self._trained, **statistics}.items()}
         self._average = {name: tensor.clone() for name, tensor in self._live.items()}

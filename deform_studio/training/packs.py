@@ -15,6 +15,7 @@ from deform_studio.geometry.shapes import Shape
 from deform_studio.runtime.errors import InputError
 from deform_studio.runtime.progress import report
 from deform_studio.training.arrays import open_arrays
+from deform_studio.training.folder import RunFolder
 
 SPLITS = ("train", "val", "test")
 BUILT_IN_SHAPES = 240
@@ -232,6 +233,7 @@ def shape_files(folder: Path) -> list[Path]:
         for file in sorted(folder.rglob("*"))
         if file.name.lower().endswith(suffixes)
         and file.is_file()
+        and not RunFolder(file.parent).is_run()  # its preview and log are not data
         and not any(part.startswith(".") for part in file.relative_to(folder).parts)
     ]
 

@@ -109,8 +109,8 @@ def _by_name(folder: Path, skipped: list[str]) -> dict[str, Path]:
 
 def _thin(before: Shape, after: Shape, count: int) -> tuple[Cloud, Cloud]:
     """Reduce both alike, keeping matched rows matched and the ratio of their sizes."""
-    faces = [getattr(shape, "faces", None) for shape in (before, after)]
-    if len(before.points) == len(after.points) and np.array_equal(*faces):
+    same_faces = np.array_equal(getattr(before, "faces", ()), getattr(after, "faces", ()))
+    if same_faces and len(before.points) == len(after.points):
         # Sampling one shape that carries the other as fields picks the same places on both.
         carried = {"after": after.points, **{k: v for k, v in after.fields.items() if k == "part"}}
         own = as_cloud(before, count)

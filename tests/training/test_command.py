@@ -133,7 +133,7 @@ def test_a_stopped_pair_of_runs_resumes_after_being_moved(train, tmp_path, monke
     assert train("--resume b")[0] == 0
     assert [folder.current_status().step for folder in folders] == [40, 40]
     assert "has finished" in train("--resume b")[1]
-    assert train("--resume b/physics --steps 50")[0] == 0
+    assert train("physics --resume b --steps 50")[0] == 0
     assert [len(folder.read_metrics()) for folder in folders] == [40, 50]
 
 

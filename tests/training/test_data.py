@@ -9,6 +9,7 @@ import deform_studio as ds
 from deform_studio.training import arrays, feed
 from deform_studio.training.packs import load_shapes
 from deform_studio.training.pairs import holds_pairs, load_pairs
+from tests.training.toy import finish, new_run
 
 random = np.random.default_rng(0)
 
@@ -103,6 +104,7 @@ def test_a_folder_gives_classes_and_splits_and_lists_what_it_skips(tmp_path, cap
     shutil.copy(tmp_path / "jug/d.ply", tmp_path / "jug/d copy.ply")
     (tmp_path / "jug/broken.ply").write_text("ply\nformat")
     (tmp_path / "jug/photo.jpg").write_text("")
+    finish(new_run(tmp_path / "run", steps=1))
     shapes = load_shapes(tmp_path, count=64)
     assert shapes.classes == ["cup", "jug"]
     assert list(shapes.labels) == [0, 0, 0, 1, 1]

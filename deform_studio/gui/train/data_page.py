@@ -1,6 +1,7 @@
 """Samples of the training data, standing as the model will see them."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from deform_studio.gui.widgets.view import View
 from deform_studio.rendering.camera import Camera
 from deform_studio.rendering.colours import Colouring, Legend
 from deform_studio.rendering.layer import Look
+from deform_studio.runtime.child import run_in_child
 
 _SIDES = Legend("Pairs", ("after", "before"))
 
@@ -34,9 +36,9 @@ class DataPage(View):
         self._asked, self.found, self.problem = (data, up), None, ""
         self.caption.setText("")
         self.show_notice("Reading the data…")
-        self._jobs.submit(
-            "training data", "Reading the data", lambda: survey(data, up), self._show, self._fail
-        )
+        # Sampling thousands of files is mostly Python, which on a thread would stall the window.
+        work = partial(run_in_child, survey, data, up)
+        self._jobs.submit("training data", "Reading the data", work, self._show, self._fail)
 
     def _show(self, found: Survey) -> None:
         self.found = found

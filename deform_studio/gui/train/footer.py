@@ -12,7 +12,7 @@ from deform_studio.runtime.errors import InputError
 
 
 class Footer(QWidget):
-    def __init__(self, start: Callable[[Job, list[str]], None]) -> None:
+    def __init__(self, start: Callable[[Job, list[str]], object]) -> None:
         """`start` gets the job, and the arguments of the command that does it."""
         super().__init__()
         self._job: Job | None = None
