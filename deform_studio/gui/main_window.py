@@ -19,7 +19,7 @@ from deform_studio.gui.widgets.canvas import Canvas
 from deform_studio.gui.widgets.drops import carried_files
 from deform_studio.gui.widgets.inputs import Segments
 from deform_studio.gui.widgets.toast import Toast
-from deform_studio.gui.workspace import WORKSPACES, Workspace, build_workspace
+from deform_studio.gui.workspace import WORKSPACES, Workspace, build_workspace, tabs
 from deform_studio.rendering.theme import DARK, THEMES
 
 LIBRARY_WIDTH, CONTROLS_WIDTH = 200, 316
@@ -43,7 +43,9 @@ class MainWindow(QMainWindow):
 
         self.status = StatusBar(self.document.jobs)
         self.setStatusBar(self.status)
-        self.tabs = Segments({title: title for title in WORKSPACES}, self.show_workspace, "tab")
+        self.tabs = Segments({tab: tab for tab in tabs()}, self.show_workspace, "tab")
+        self._last_page = {tab: next(iter(pages)) for tab, pages in tabs().items()}
+        self._page_switches: dict[str, Segments] = {}
         self.library = LibraryList(self.document)
         self.library.taken.connect(self.take)
         self.library.currentRowChanged.connect(self._describe_selected)
@@ -68,10 +70,15 @@ class MainWindow(QMainWindow):
         return not self._refreshing.isActive() and not self.document.jobs.running
 
     def show_workspace(self, title: str) -> Workspace:
+        """Show the workspace with this title, or the page of this tab that was last in sight."""
+        title = self._last_page.get(title, title)
+        tab = title.partition(": ")[0]
         if title not in self.workspaces:
             self._add_workspace(title)
-        self._title = title
-        self.tabs.set_value(title)
+        self._title = self._last_page[tab] = title
+        self.tabs.set_value(tab)
+        if title in self._page_switches:
+            self._page_switches[title].set_value(title)
         self._stage.setCurrentWidget(self.workspace)
         self._controls.setCurrentIndex(self._stage.currentIndex())
         self.menus.offer(self._commands[title])
@@ -102,6 +109,9 @@ class MainWindow(QMainWindow):
         self.open(carried_files(event.mimeData()))
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        if not all(workspace.may_close() for workspace in self.workspaces.values()):
+            event.ignore()
+            return
         QSettings().setValue("geometry", self.saveGeometry())
         QSettings().setValue("panels", self._splitter.saveState())
         self.document.on_change.clear()
@@ -147,6 +157,9 @@ class MainWindow(QMainWindow):
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroll.setWidget(workspace.controls)
         parts: list[QWidget] = [scroll, workspace.footer] if workspace.footer else [scroll]
+        if len(pages := tabs()[title.partition(": ")[0]]) > 1:
+            switch = self._page_switches[title] = Segments(pages, self.show_workspace)
+            parts.insert(0, holding(row(switch, margins=(14, 10, 14, 10)), "section"))
         self._stage.addWidget(workspace)
         self._controls.addWidget(holding(column(*parts, spacing=0), "panel"))
 

@@ -11,9 +11,11 @@ from deform_studio.geometry.shapes import Shape
 from deform_studio.gui.widgets.basics import column, holding
 from deform_studio.gui.widgets.section import Section
 
-# Each tab's title, and its class under deform_studio.gui. It is imported when first shown.
+# Each title, and its class under deform_studio.gui, which is imported when first shown.
+# "Tab: Page" makes it one of several pages of a tab.
 WORKSPACES = {
     "By example": "by_example.workspace:ExampleWorkspace",
+    "Train": "train.workspace:TrainWorkspace",
 }
 
 
@@ -57,8 +59,21 @@ class Workspace(QWidget):
         """A script that reproduces the current result through the public names, if there is one."""
         return None
 
+    def may_close(self) -> bool:
+        """Whether the window may close. It is fine to ask the user."""
+        return True
+
     def shut_down(self) -> None:
         """The window is closing. It stops jobs and closes 3D views itself."""
+
+
+def tabs() -> dict[str, dict[str, str]]:
+    """For each tab, the titles of its workspaces and their names as pages."""
+    pages: dict[str, dict[str, str]] = {}
+    for title in WORKSPACES:
+        tab, _, page = title.partition(": ")
+        pages.setdefault(tab, {})[title] = page
+    return pages
 
 
 def build_workspace(title: str, document: Document) -> Workspace:

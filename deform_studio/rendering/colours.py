@@ -41,7 +41,7 @@ class Scale:
         span, largest = self.high - self.low, max(abs(self.low), abs(self.high))
         digits = 3 + (max(0, round(np.log10(largest / span))) if span > 0 else 0)
         values = np.linspace(self.low, self.high, count)
-        return [number(value if abs(value) > span * 1e-9 else 0, digits) for value in values]
+        return [number(value if abs(value) > span / 500 else 0, digits) for value in values]
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def ramp(colour_map: str) -> np.ndarray:
     from matplotlib import colormaps
 
     # The darkest ends vanish against a dark view, and take no shading.
-    start = {"viridis": 0.14, "plasma": 0.1, "turbo": 0.07}.get(colour_map, 0)
+    start = {"viridis": 0.24, "plasma": 0.1, "turbo": 0.07}.get(colour_map, 0)
     end = 0.93 if colour_map == "turbo" else 1
     return colormaps[colour_map](np.linspace(start, end, 256), bytes=True)[:, :3]
 

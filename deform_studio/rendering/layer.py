@@ -9,6 +9,7 @@ from vtkmodules.vtkCommonCore import vtkLookupTable
 from vtkmodules.vtkRenderingCore import vtkActor, vtkPolyDataMapper
 
 from deform_studio.geometry.frame import Frame
+from deform_studio.geometry.neighbours import nearest
 from deform_studio.geometry.shapes import Shape, Solid, Surface
 from deform_studio.rendering.colours import NO_VALUE, Colouring, Legend, Scale, ramp
 from deform_studio.rendering.theme import Theme, rgb
@@ -53,6 +54,7 @@ class Layer:
             heavy = len(self.faces) > TRIANGLES_IN_MOTION
         self.light = _Part(spread_rows(count, POINTS_IN_MOTION), None) if heavy else self.whole
         self.parts = (self.whole, self.light) if heavy else (self.whole,)
+        self._spread = _spread(shape, frame) if heavy or self.faces is None else 1.0
 
     def update(self, shape: Shape, look: Look, frame: Frame, theme: Theme) -> None:
         """Show a shape with as many points and the same cells."""
@@ -65,13 +67,22 @@ class Layer:
         """Whether `update` can show this shape, which spares finding a solid's boundary again."""
         return len(shape.points) == len(self.shape.points) and _cells(shape) is _cells(self.shape)
 
+    def shown(self, moving: bool) -> "_Part":
+        return self.light if moving else self.whole
+
     def prepare(self, *, moving: bool, pixels_per_unit: float, pixel_ratio: float) -> None:
         """Choose the part to draw, with dots that nearly close the gaps between them."""
         for part in self.parts:
-            part.actor.SetVisibility(part is (self.light if moving else self.whole))
-            spacing = 1.25 / np.sqrt(len(part.rows))
-            size = self.look.point_size or np.clip(spacing * pixels_per_unit / pixel_ratio, 2, 11)
+            part.actor.SetVisibility(part is self.shown(moving))
+            spacing = self._spread / np.sqrt(len(part.rows))
+            size = self.look.point_size or np.clip(spacing * pixels_per_unit / pixel_ratio, 2.5, 9)
             part.actor.GetProperty().SetPointSize(size * pixel_ratio)
+
+
+def _spread(shape: Shape, frame: Frame) -> float:
+    """The gap between neighbours on a surface, times the root of their number."""
+    sample = frame.enter(shape.points[spread_rows(len(shape.points), 1500)])
+    return float(np.median(nearest(sample, sample, 4)[0][:, -1]) * np.sqrt(len(sample)))
 
 
 def _cells(shape: Shape) -> np.ndarray | None:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import vtkmodules.vtkRenderingOpenGL2 as opengl
 from vtkmodules.vtkRenderingCore import vtkCellPicker, vtkLight, vtkRenderer
 
 from deform_studio.geometry.frame import Frame
 from deform_studio.geometry.shapes import Shape
 from deform_studio.rendering.camera import FIELD_OF_VIEW, Camera
+from deform_studio.rendering.depth_shading import DepthShading
 from deform_studio.rendering.layer import Layer, Look, spread_rows
 from deform_studio.rendering.theme import DARK, Theme, rgb
 
@@ -52,13 +52,15 @@ class Scene:
             light.SetPosition(direction)
             light.SetIntensity(intensity)
             self.renderer.AddLight(light)
-        self._depth_shading = opengl.vtkEDLShading()
-        self._depth_shading.SetDelegatePass(opengl.vtkRenderStepsPass())
+        self._depth_shading = DepthShading(self.renderer)
 
     def set_theme(self, theme: Theme) -> None:
         self.theme = theme
         self.renderer.SetBackground(rgb(theme.view))
         self.set_frame(self.frame)
+
+    def is_in(self, frame: Frame) -> bool:
+        return frame.radius == self.frame.radius and np.array_equal(frame.centre, self.frame.centre)
 
     def set_frame(self, frame: Frame) -> None:
         self.frame = frame
@@ -101,8 +103,8 @@ class Scene:
             layer.prepare(moving=moving, pixels_per_unit=scale, pixel_ratio=pixel_ratio)
         self.renderer.ResetCameraClippingRange()
         # Dots have no normals, so only their depth can shade them.
-        dots = any(layer.faces is None and layer.look.pickable for layer in self.layers.values())
-        self.renderer.SetPass(self._depth_shading if dots else None)
+        clouds = [c for c in self.layers.values() if c.faces is None and c.look.pickable]
+        self._depth_shading.prepare(camera, sum(len(c.shown(moving).rows) for c in clouds))
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """Each point's pixel and its depth before the camera in the frame's units, as (N, 3)."""
@@ -122,7 +124,7 @@ class Scene:
 
     def release(self) -> None:
         """Free the shading's buffers while their window is still there."""
-        self._depth_shading.ReleaseGraphicsResources(self.renderer.GetRenderWindow())
+        self._depth_shading.release()
 
     def _pick_in(self, name: str, layer: Layer, x: float, y: float) -> Hit | None:
         points = layer.shape.points

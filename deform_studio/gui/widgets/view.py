@@ -71,7 +71,7 @@ class View(QFrame):
         """Draw the main shape with its colour scale, filling the view unless given a frame."""
         if frame is None and shape is not self.shape:
             frame = frame_around(shape)
-        if frame is not None and frame is not self.scene.frame:
+        if frame is not None and not self.scene.is_in(frame):
             self.scene.erase(MAIN)
             self.scene.set_frame(frame)
         self.scene.draw(MAIN, shape, look)

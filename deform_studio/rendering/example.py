@@ -1,0 +1,151 @@
+"""The views of a prediction by example, for the window and for figures."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from deform_studio.geometry.frame import Frame
+from deform_studio.geometry.shapes import Shape
+from deform_studio.incontext.model import Prediction
+from deform_studio.rendering.camera import UP_AXES
+from deform_studio.rendering.colours import LABEL_COLOURS, Colouring, Legend, Scale
+from deform_studio.rendering.figure import Panel, write_figure
+from deform_studio.rendering.layer import Look, spread_rows
+from deform_studio.rendering.scene import frame_around
+
+FIELD = "field:"
+POINTS_FOR_A_SCALE = 200_000
+POINTS_IN_A_MORPH = 150_000
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A shape to show, with each point's distance moved and distance to the truth, if known."""
+
+    title: str
+    shape: Shape
+    moved: np.ndarray | None = None
+    error: np.ndarray | None = None
+
+
+def colour_options(subjects: Sequence[Subject]) -> dict[str, str]:
+    """The ways to colour these shapes, and their names."""
+    options = {"auto": "Automatic", "plain": "One colour", "height": "Height"}
+    if any(subject.moved is not None for subject in subjects):
+        options["moved"] = "Distance moved"
+    if any(subject.error is not None for subject in subjects):
+        options["error"] = "Error"
+    for subject in subjects:
+        for name, values in subject.shape.fields.items():
+            if values.ndim == 1 or (values.ndim == 2 and values.dtype.kind in "iuf"):
+                options[FIELD + name] = f"Field: {name}"
+    return options
+
+
+def paint(subjects: Sequence[Subject], colour_by: str, up: str) -> list[Panel]:
+    """Panels that can be compared: they share a colour scale and, if they lie together, a frame."""
+    options = colour_options(subjects)
+    if colour_by == "auto" or colour_by not in options:
+        colour_by = next(way for way in ("error", FIELD + "colour", "height") if way in options)
+    values = [_values(subject, colour_by, up) for subject in subjects]
+    samples = [v[spread_rows(len(v), POINTS_FOR_A_SCALE)] for v in values if v is not None]
+    scale = _scale(colour_by, samples, up) if samples else None
+    frames = _frames([subject.shape for subject in subjects])
+    return [
+        Panel(
+            s.title,
+            s.shape,
+            Look(None if v is None else Colouring(v, scale)),
+            frame,
+            s.shape.describe(),
+        )
+        for s, v, frame in zip(subjects, values, frames, strict=True)
+    ]
+
+
+class Morph:
+    """A prediction's panel on its way from where its points began."""
+
+    def __init__(self, panel: Panel, start: np.ndarray) -> None:
+        self.panel, self._start = panel, start
+
+    def at(self, progress: float) -> Panel:
+        if progress >= 1:
+            return self.panel
+        panel, start = self._thin
+        points = start + progress * (panel.shape.points - start)
+        return replace(panel, shape=panel.shape.with_points(points))
+
+    def frames(self, count: int = 20) -> list[Panel]:
+        """Easing in and out."""
+        return [self.at(step) for step in np.sin(np.linspace(0, np.pi / 2, count)) ** 2]
+
+    @cached_property
+    def _thin(self) -> tuple[Panel, np.ndarray]:
+        panel = self.panel.thinned(POINTS_IN_A_MORPH)
+        return panel, self._start[spread_rows(len(self._start), len(panel.shape.points))]
+
+
+def write_example_figure(
+    path: str | os.PathLike[str],
+    before: Shape,
+    after: Shape,
+    query: Shape,
+    prediction: Prediction,
+    *,
+    overwrite: bool = False,
+) -> None:
+    """Save the four views of a prediction as a PNG."""
+    labelled = "part" in after.fields and "part" not in before.fields
+    way = FIELD + "part" if labelled else "auto"
+    prompt = [Subject("Prompt: before", before), Subject("Prompt: after", after)]
+    answer = [Subject("Query", query), Subject("Prediction", prediction.shape)]
+    write_figure(path, paint(prompt, way, "z") + paint(answer, way, "z"), overwrite=overwrite)
+
+
+def _values(subject: Subject, colour_by: str, up: str) -> np.ndarray | None:
+    if colour_by == "height":
+        return subject.shape.points @ np.array(UP_AXES[up][2], float)
+    if not colour_by.startswith(FIELD):
+        return {"moved": subject.moved, "error": subject.error}.get(colour_by)
+    name = colour_by.removeprefix(FIELD)
+    values = subject.shape.fields.get(name)
+    if values is None or values.ndim == 1 or _is_rgb(name, values):
+        return values
+    if name == "normal" and values.shape[1:] == (3,):
+        return np.clip(np.nan_to_num(values) * 127.5 + 127.5, 0, 255).astype(np.uint8)
+    return np.linalg.norm(values.reshape(len(values), -1), axis=1)
+
+
+def _is_rgb(name: str, values: np.ndarray) -> bool:
+    return name == "colour" and values.dtype.kind == "u" and values.shape[1:] == (3,)
+
+
+def _scale(colour_by: str, samples: list[np.ndarray], up: str) -> Scale | Legend | None:
+    if samples[0].ndim == 2:
+        return None
+    values = np.concatenate(samples)
+    if colour_by in ("moved", "error"):
+        title = "Distance moved" if colour_by == "moved" else "Distance to the truth"
+        # A few far strays would otherwise take the whole scale.
+        return Scale(title, 0, float(np.quantile(values, 0.99) or values.max()), "turbo")
+    if colour_by == "height":
+        return Scale.spanning(f"Height ({up})", values)
+    name = colour_by.removeprefix(FIELD)
+    if values.dtype.kind != "f" or name == "part":
+        labels = np.unique(values)
+        if len(labels) <= len(LABEL_COLOURS) or values.dtype.kind not in "iuf" or name == "part":
+            return Legend(name, tuple(labels[:256].tolist()))
+    return Scale.spanning(name, values)
+
+
+def _frames(shapes: list[Shape]) -> list[Frame]:
+    """The first shape's frame if the rest fit it, else one round all, unless that dwarfs them."""
+    own, joint = [frame_around(shape) for shape in shapes], frame_around(*shapes)
+    first = own[0]
+    if all(np.linalg.norm(f.centre - first.centre) + f.radius < 1.15 * first.radius for f in own):
+        return [first] * len(own)
+    return own if joint.radius > 2.5 * max(f.radius for f in own) else [joint] * len(own)
