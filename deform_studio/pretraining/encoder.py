@@ -101,7 +101,7 @@ def load_encoder(
     with torch.random.fork_rng(devices=[]):
         network = PhysicsNetwork(Options.of(description["options"]))
     try:
-        network.load_state_dict(state)
+        network.load_state_dict({n: t for n, t in state.items() if not n.startswith("projector")})
     except RuntimeError as error:
         raise InputError(f"The weights in {file} do not fit the network it describes.") from error
     return Encoder(network, device)

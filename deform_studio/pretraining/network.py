@@ -11,7 +11,8 @@ from deform_studio.pretraining.options import Options
 class PhysicsNetwork(nn.Module):
     """Only the heads whose losses are switched on exist, so no untrained head can be used."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, *, training: bool = False) -> None:
+        """The contrastive loss's projector is only made for `training`."""
         super().__init__()
         self.options = options
         self.backbone = BACKBONES[options.backbone](options)
@@ -21,13 +22,13 @@ class PhysicsNetwork(nn.Module):
         if options.physics:
             self.mesh_processor = MeshProcessor()
             self.displacement = DisplacementDecoder(options)
-        if options.contrast:
-            width = options.decoder_width
+        if options.contrast and training:
+            width = 2 * options.decoder_width
             self.projector = nn.Sequential(
                 nn.Linear(2 * options.latent, width, bias=False),
                 nn.BatchNorm1d(width),
                 nn.GELU(),
-                nn.Linear(width, width // 2),
+                nn.Linear(width, width // 4),
             )
 
     def descriptor(self, levels: Levels) -> Tensor:

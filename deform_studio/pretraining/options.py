@@ -48,7 +48,7 @@ class Options:
     """Weight of the distance-field loss. A weight of 0 switches a loss off."""
     fidelity: float = 1.0
     """Weight of the data-fidelity loss (the paper's a)."""
-    equilibrium: float = 1.0
+    equilibrium: float = 10.0
     """Weight of the physics-informed loss (the paper's b)."""
     contrast: float = 0.5
     """Weight of the loss that matches two views of a shape. Not in the paper."""

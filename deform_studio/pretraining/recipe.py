@@ -12,7 +12,7 @@ from deform_studio.nn.draws import Draws
 from deform_studio.pretraining import losses
 from deform_studio.pretraining.backbones import Levels
 from deform_studio.pretraining.decoders import split_size
-from deform_studio.pretraining.encoder import KIND
+from deform_studio.pretraining.encoder import KIND, load_encoder
 from deform_studio.pretraining.ground_truth import (
     cache_folder,
     procedural_clouds,
@@ -111,12 +111,25 @@ class Pretraining(Recipe):
     network: PhysicsNetwork
 
     def __init__(self, options: Options, training: Examples, held_out: Examples, size: int) -> None:
-        self.network = PhysicsNetwork(options)
+        self.network = PhysicsNetwork(options, training=True)
         self._options, self._training, self._held_out = options, training, held_out
         self._size = size
 
     def describe(self) -> dict[str, Any]:
         return {"kind": KIND, "options": asdict(self._options) | {"cache": ""}}
+
+    def start_from(self, path: str) -> None:
+        """Take the encoder, and whichever heads both networks have."""
+        source = load_encoder(path, device="cpu")
+        try:
+            missing = self.network.load_state_dict(source.network.state_dict(), strict=False)[0]
+        except RuntimeError:
+            missing = ["backbone"]
+        if any(name.startswith("backbone") for name in missing):
+            raise InputError(
+                f"The weights in {path} do not fit this network. Choose the preset and options "
+                f"that they were trained with: {asdict(source.options)}."
+            )
 
     def batch(self, size: int, generator: torch.Generator) -> Batch:
         return self._training.draw(size, Draws(generator))
@@ -158,7 +171,7 @@ class Pretraining(Recipe):
         return terms
 
     def evaluate(self) -> dict[str, float]:
-        terms = self.losses(self._fixed_batch(self._size))
+        terms = self.losses(self._fixed_batch(min(self._size, len(self._held_out.clouds))))
         scores = {"validation": terms.pop("loss"), **terms}
         if self._options.physics:
             meshes = self._held_out.meshes

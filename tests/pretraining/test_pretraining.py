@@ -45,6 +45,16 @@ def test_each_loss_alone_teaches_every_weight(tiny_config, loss, design):
     assert next(recipe.network.backbone.parameters()).grad.norm() > 0
 
 
+def test_fine_tuning_takes_what_fits_and_refuses_another_encoder(tiny_config, tiny_run):
+    recipe = build(tiny_config(fidelity=0, equilibrium=0), CPU)
+    recipe.start_from(tiny_run)
+    trained = load_encoder(tiny_run, device="cpu").network
+    torch.testing.assert_close(recipe.network.distance.state_dict(), trained.distance.state_dict())
+    for design in ({"latent": 40}, {"backbone": "pointnet"}):
+        with pytest.raises(InputError, match="do not fit"):
+            build(tiny_config(**design), CPU).start_from(tiny_run)
+
+
 def test_the_papers_own_design_trains(tiny_config):
     paper = {"refine": False, "dynamic": True, "contrast": 0, "mask": 0, "beam_prior": False}
     recipe = build(tiny_config(**paper, mesher="delaunay", sizes=[128, 128], solids=4), CPU)
@@ -79,16 +89,16 @@ def test_preparation_resumes_mends_its_cache_and_counts_failures(tmp_path, monke
     monkeypatch.setattr(Cantilever, "solve", counted)
     clouds = np.random.default_rng(0).uniform(-0.5, 0.5, (6, 200, 3))
     with (
-        watch(lambda *_: len(list(tmp_path.iterdir())) == 2 and stop.set(), stop),
+        watch(lambda *_: len(solves) == 3 and stop.set(), stop),
         pytest.raises(Cancelled),
     ):
         prepare()
-    assert len(solves) == 4
+    assert len(solves) == 3
     solved, skipped = prepare()
-    assert (len(solves), len(solved["truth"]), skipped) == (6, 5, 1)
+    assert (len(solves), len(solved["truth"]), skipped) == (7, 5, 1)
     next(tmp_path.glob("*.npz")).write_bytes(b"PK damaged")
     assert len(prepare()[0]["truth"]) >= 5
-    assert len(solves) == 8
+    assert len(solves) == 9
 
 
 def test_masked_views_are_asked_about_the_whole_shape():
