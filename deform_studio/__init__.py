@@ -16,7 +16,7 @@ _HOMES = {
     "incontext.loading": ("load_model",),
     "meshing": ("tetrahedralize",),
     "elasticity": (
-        *("Material", "Study", "Box", "Side", "Patch", "Nodes"),
+        *("Material", "Study", "Box", "Side", "Patch", "Nodes", "Brush", "Result", "propose"),
         *("Fixed", "Sliding", "Displacement", "Force", "Pressure", "Gravity"),
     ),
     "pretraining.encoder": ("load_encoder",),

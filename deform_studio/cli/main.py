@@ -19,6 +19,7 @@ COMMANDS = {
     "solve": "hold a part, load it, and get its stresses",
     "evaluate": "score a model on a data set",
     "embed": "turn shapes into feature vectors",
+    "doctor": "check OpenGL, the GPU and sfepy",
     "demo": "run the built-in demonstration, and write its pictures and figures",
 }
 TRAIN_FLAG = "--train"

@@ -1,21 +1,21 @@
 """Starting points for `deform-studio --train deformpic`."""
 
+from deform_studio.incontext.paper.presets import PRESETS as PAPER_PRESETS
 from deform_studio.training.config import Preset
 
 _STUDIO_OPTIONS = {
     "procedural": 80,  # procedural shapes, beside any data
     "samplings": 1,  # ways in which each shape of the data is sampled
     "validation_size": 10,  # held-out examples of each task
-    "reshape_every": 1,  # every how-manyth example is densified or denoised; 0 for none
-    "label_every": 8,  # and labelled
-    "evenness": 1.2,  # the weight of keeping new points apart
+    "label_every": 4,  # rows of a batch for each pair of shapes to label; 0 for none
+    "evenness": 1.0,  # the weight of keeping new points apart
     "conditioning": "extracted",  # or the ablations "identity" and "none"
 }
 
 PRESETS = {
     "studio": Preset(
         "The studio network from scratch, for two minutes on a laptop.",
-        {"minutes": 2, "batch_size": 8, "learning_rate": 2e-3, "options": _STUDIO_OPTIONS},
+        {"minutes": 2, "batch_size": 4, "learning_rate": 2e-3, "options": _STUDIO_OPTIONS},
     ),
     "studio-full": Preset(
         "The studio network as it is shipped, for a large GPU.",
@@ -35,10 +35,11 @@ PRESETS = {
         {
             "start_from": "shipped",
             "minutes": 5,
-            "batch_size": 8,
+            "batch_size": 4,
             "learning_rate": 5e-4,
             "options": _STUDIO_OPTIONS,
         },
     ),
+    **PAPER_PRESETS,
 }
 DEFAULT_PRESET = "studio"

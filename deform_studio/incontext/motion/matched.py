@@ -24,7 +24,8 @@ _FITS: tuple[tuple[Fit, int], ...] = (
     (fit_smooth, 30),
     (fit_local, 200),
 )
-_ROWS = 4096
+_FIT_COUNTS = {"none": 0, "rigid": 1, "smooth": len(_FITS)}
+_ROWS = 2048
 _PROBES = 384
 _EXACT = 1e-12
 
@@ -47,23 +48,37 @@ def rows_match(before: np.ndarray, after: np.ndarray) -> bool:
     return bool(np.median(near) <= (0.35 + 0.6 * sparseness) * np.median(far))
 
 
-def fit_matched(before: np.ndarray, after: np.ndarray) -> Motion:
+def fit_matched(before: np.ndarray, after: np.ndarray, most: str = "smooth") -> Motion:
     """The simplest motion that leaves nothing over but what differs from point to point."""
     rows = random_rows(len(before), _ROWS)
     before, after = before[rows], after[rows]
     probes, partners = _neighbour_pairs(after)
     best, left_over = STILL, after - before
-    for fit, fewest in _FITS:
+    for fit, fewest in _FITS[: _FIT_COUNTS[most]]:
         settled = len(rows) >= 30 and _coherence(left_over[probes], left_over[partners]) < 0.2
         if settled or len(rows) < fewest or _size(left_over) < _EXACT:
             break
+        # Bumps do not carry beyond the prompt, so they are worth it only for a large remainder.
+        if fit is fit_local and _size(left_over) < 0.03 * _size(after - before):
+            break
         motion = _robustly(fit, before, after)
         remaining = after - motion(before)
-        # Bumps do not carry beyond the prompt, so they are worth it only for a large remainder.
-        needed = fit is not fit_local or _size(left_over) > 0.03 * _size(after - before)
-        if needed and _size(remaining) < 0.75 * _size(left_over):
+        if _size(remaining) < 0.75 * _size(left_over):
             best, left_over = motion, remaining
     return best
+
+
+def is_explained(before: np.ndarray, after: np.ndarray, motion: Motion) -> bool:
+    """Whether all that the motion leaves is rounding, or a small and smooth part of itself."""
+    left_over = after - motion(before)
+    misses = np.linalg.norm(left_over, axis=1)
+    if misses.max() < 1e-5:
+        return True
+    probes, partners = _neighbour_pairs(after)
+    if misses.max() < 0.05 * np.median(np.linalg.norm(after[probes] - after[partners], axis=1)):
+        return True
+    smooth = _coherence(left_over[probes], left_over[partners]) > 0.3
+    return smooth and _size(left_over) < 0.2 * _size(after - before)
 
 
 def _robustly(fit: Fit, before: np.ndarray, after: np.ndarray) -> Motion:
@@ -73,7 +88,7 @@ def _robustly(fit: Fit, before: np.ndarray, after: np.ndarray) -> Motion:
         motion = fit(before, after, weights)
         misses = np.linalg.norm(after - motion(before), axis=1)
         usual = 3 * np.median(misses) + _EXACT
-        if misses.max() < 2 * usual:
+        if misses.max() < 4 * usual:
             break
         weights = 1 / (1 + (misses / usual) ** 2)
     return motion

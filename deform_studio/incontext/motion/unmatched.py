@@ -6,48 +6,16 @@ from functools import cache, partial
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from deform_studio.geometry.neighbours import build_tree, nearest
-from deform_studio.geometry.sampling import random_rows
+from deform_studio.geometry.neighbours import nearest
 from deform_studio.incontext.motion.maps import STILL, Motion, fit_affine, fit_rigid, fit_smooth
 from deform_studio.incontext.motion.matched import Fit
+from deform_studio.incontext.motion.scan import Scan
 from deform_studio.runtime.progress import check_cancelled
 
-_TARGET_ROWS = 200_000
-_ROWS = 2048
 _SEARCH_ROWS = 96
 _FINALISTS = 4
 # Points closer than this, in the unit ball, are the same point.
 _SAME = 1e-6
-
-
-class _Scan:
-    """A cloud to be met, with a sample of its points for meeting the other."""
-
-    def __init__(self, points: np.ndarray) -> None:
-        self.points = points[random_rows(len(points), _TARGET_ROWS)]
-        self.tree = build_tree(self.points)
-        shuffled = np.random.default_rng(0).permutation(random_rows(len(self.points), _ROWS))
-        self.sample = self.points[shuffled]
-        self._normals = np.full_like(self.points, np.nan)
-
-    def meet(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The distance to the nearest point, and its row."""
-        distances, rows = nearest(self.tree, points)
-        return distances[:, 0], rows[:, 0]
-
-    def normals(self, rows: np.ndarray) -> np.ndarray:
-        new = np.unique(rows[np.isnan(self._normals[rows, 0])])
-        if len(new):
-            patches = self.points[nearest(self.tree, self.points[new], 10)[1]]
-            patches -= patches.mean(1, keepdims=True)
-            self._normals[new] = np.linalg.eigh(patches.mT @ patches)[1][..., 0]
-        return self._normals[rows]
-
-    def heights(self, points: np.ndarray) -> np.ndarray:
-        """Distances to the surface: over the nearest point's plane, and a little to the point."""
-        distances, rows = self.meet(points)
-        over = ((points - self.points[rows]) * self.normals(rows)).sum(1)
-        return np.sqrt(over**2 + (0.15 * distances) ** 2)
 
 
 @dataclass
@@ -56,11 +24,11 @@ class _Candidate:
     miss: float
 
 
-def fit_unmatched(before: np.ndarray, after: np.ndarray) -> Motion:
+def fit_unmatched(before: np.ndarray, after: np.ndarray, most: str = "smooth") -> Motion:
     """The simplest motion that lays `before` on `after` clearly better than leaving it does."""
-    if min(len(before), len(after)) < 10:
+    if min(len(before), len(after)) < 10 or most == "none":
         return STILL
-    source, target = _Scan(before), _Scan(after)
+    source, target = Scan(before), Scan(after)
     if _coincide(source, target, STILL):
         return STILL
     best = _Candidate(STILL, _miss(source, target, STILL))
@@ -70,25 +38,25 @@ def fit_unmatched(before: np.ndarray, after: np.ndarray) -> Motion:
         if _coincide(source, target, motion, tolerance=1e-3):
             return _snap(source.sample, target, motion)
         best = _better(best, motion, source, target, _margin(source, 0.85))
-    if len(source.sample) >= 200:
+    if len(source.sample) >= 200 and most == "smooth":
         for fit in (fit_affine, partial(fit_smooth, degree=3)):
             best = _better(best, _flex(source, target, best.motion, fit), source, target, 0.7)
     return best.motion
 
 
-def _margin(source: _Scan, usual: float) -> float:
+def _margin(source: Scan, usual: float) -> float:
     """Few points can be laid on almost anything, so they must show a greater gain."""
     return usual - min(0.5, 12 / len(source.sample))
 
 
 def _better(
-    best: _Candidate, motion: Motion, source: _Scan, target: _Scan, margin: float
+    best: _Candidate, motion: Motion, source: Scan, target: Scan, margin: float
 ) -> _Candidate:
     miss = _miss(source, target, motion)
     return _Candidate(motion, miss) if miss < margin * best.miss else best
 
 
-def _miss(source: _Scan, target: _Scan, motion: Motion) -> float:
+def _miss(source: Scan, target: Scan, motion: Motion) -> float:
     """How badly the moved source lies on the target, and how much of the target it leaves bare."""
     moved = motion(source.sample)
     bare = nearest(moved, target.sample)[0][:, 0]
@@ -100,12 +68,11 @@ def _typical(distances: np.ndarray) -> float:
     return float(np.minimum(distances, np.quantile(distances, 0.93)).mean())
 
 
-def _coincide(source: _Scan, target: _Scan, motion: Motion, tolerance: float = 0) -> bool:
+def _coincide(source: Scan, target: Scan, motion: Motion, tolerance: float = 0) -> bool:
     """Whether a good share of the source lands on the very points of the target."""
     distances, _ = target.meet(motion(source.sample[:256]))
     if tolerance:
-        spacing = np.median(nearest(target.tree, target.sample[:256], 2)[0][:, 1])
-        return bool(np.mean(distances <= max(_SAME, min(tolerance, 0.1 * spacing))) > 0.5)
+        return bool(np.mean(distances <= max(_SAME, min(tolerance, 0.1 * target.spacing))) > 0.5)
     # A part that stays where it is while the rest moves shares points too, but leaves a whole
     # region behind, whereas noise leaves shared points everywhere.
     same = distances <= _SAME
@@ -118,7 +85,7 @@ def _coincide(source: _Scan, target: _Scan, motion: Motion, tolerance: float = 0
     return bool(np.mean(source.meet(around)[0] <= _SAME) > 0.15)
 
 
-def _likely_poses(source: _Scan, target: _Scan) -> list[Motion]:
+def _likely_poses(source: Scan, target: Scan) -> list[Motion]:
     """Staying put, then the best few of many rough alignments, by rising angle."""
     (start, axes), (end, their_axes) = _inertia(source.sample), _inertia(target.sample)
     turns = np.concatenate([axes @ _quarter_turns() @ their_axes.T, _spread_turns()])
@@ -161,7 +128,7 @@ def _spread_turns() -> np.ndarray:
     return Rotation.from_rotvec([np.zeros(3), *np.radians(40) * axes]).as_matrix()
 
 
-def _slide(points: np.ndarray, target: _Scan, motion: Motion) -> Motion:
+def _slide(points: np.ndarray, target: Scan, motion: Motion) -> Motion:
     """Point-to-plane iterations: they let separately sampled surfaces slide into place."""
     turn, shift = motion.linear, motion.shift
     for iteration in range(18):
@@ -187,7 +154,7 @@ def _slide(points: np.ndarray, target: _Scan, motion: Motion) -> Motion:
     return Motion("rigid", turn, shift)
 
 
-def _snap(points: np.ndarray, target: _Scan, motion: Motion) -> Motion:
+def _snap(points: np.ndarray, target: Scan, motion: Motion) -> Motion:
     """The exact motion, once each point has found itself again."""
     for _ in range(4):
         distances, rows = target.meet(motion(points))
@@ -195,7 +162,7 @@ def _snap(points: np.ndarray, target: _Scan, motion: Motion) -> Motion:
     return motion
 
 
-def _flex(source: _Scan, target: _Scan, motion: Motion, fit: Fit) -> Motion:
+def _flex(source: Scan, target: Scan, motion: Motion, fit: Fit) -> Motion:
     """Refit to nearest points, taken both ways so that the source cannot shrink onto a part."""
     points, goals = source.sample[:768], target.sample[:768]
     if motion.kind == "none" or fit is fit_affine:

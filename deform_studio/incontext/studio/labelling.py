@@ -3,35 +3,17 @@
 B pairs, N points in farthest-point order, T tokens, L labels, C channels.
 """
 
-import math
-
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from deform_studio.incontext.studio.attention import POSITION_FEATURES, AttentionBlock, positions
 from deform_studio.incontext.studio.graph import Level
 from deform_studio.incontext.studio.layers import Bridge, Pyramid, perceptron, plain_norm
 from deform_studio.nn.neighbours import gather
 
 POINTS = 1024
 SLOTS = 12
-_OCTAVES = 4
-_HEAD_WIDTH = 32
 _TOKEN = 8
-
-
-class AttentionBlock(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.qkv = nn.Linear(width, 3 * width)
-        self.out = nn.Linear(width, width)
-        self.mix = perceptron(width, 2 * width, width)
-
-    def forward(self, x: Tensor) -> Tensor:
-        heads = self.qkv(plain_norm(x)).unflatten(-1, (3, -1, _HEAD_WIDTH))
-        heard = functional.scaled_dot_product_attention(*heads.permute(2, 0, 3, 1, 4))
-        x = x + self.out(heard.transpose(1, 2).flatten(2))
-        return x + self.mix(plain_norm(x))
 
 
 class Labelling(nn.Module):
@@ -40,7 +22,7 @@ class Labelling(nn.Module):
     def __init__(self, local: int, width: int, depth: int) -> None:
         super().__init__()
         self.token = nn.Parameter(torch.randn(1, _TOKEN))
-        self.position = perceptron(6 * (1 + 2 * _OCTAVES), local, local)
+        self.position = perceptron(POSITION_FEATURES, local, local)
         self.local = Pyramid((local, local, local), (2, 2, 1), _TOKEN)
         self.down = Bridge(local, local // 2, width)
         self.own = nn.Linear(local, width)
@@ -58,7 +40,7 @@ class Labelling(nn.Module):
         token = self.token.expand(len(points), -1)
         level = Level.of(points, torch.full_like(points[:, 0, 0], points.shape[1]).long())
         thin = level.thinned()
-        features = self.local(level, token, self.position(_positions(points)))
+        features = self.local(level, token, self.position(positions(points)))
 
         size = thin.points.shape[1]
         x = self.own(features[:, :size]) + self.down(features, thin.listening_to(level, 8))
@@ -76,13 +58,3 @@ class Labelling(nn.Module):
             attention = (queries @ keys.mT / 4).softmax(-1)  # (B, N, N)
             choices = torch.arange(label_count, device=labels.device)
             return attention @ (labels[..., None] == choices).float()
-
-
-def _positions(points: Tensor) -> Tensor:
-    """Waves of each point's place in the unit ball and in the bounding box."""
-    low, high = points.amin(1, keepdim=True), points.amax(1, keepdim=True)
-    boxed = (2 * points - low - high) / (high - low).clamp_min(0.05)
-    places = torch.cat([points, boxed], -1)
-    octaves = math.pi / 2 * torch.arange(_OCTAVES, device=points.device).exp2()
-    angles = (places[..., None] * octaves).flatten(-2)
-    return torch.cat([2 * places, angles.sin(), angles.cos()], -1)

@@ -1,11 +1,15 @@
 """Local layers that the task token steers. B clouds, N points, K neighbours, C channels."""
 
+from collections.abc import Callable
+from functools import cache
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from deform_studio.incontext.studio.graph import EDGE_FEATURES, Edges, Level
-from deform_studio.nn.neighbours import gather
+from deform_studio.nn.neighbours import HAS_TRITON, gather
 
 _FINE_NEIGHBOURS = 8
 _COARSE_NEIGHBOURS = 3
@@ -13,7 +17,7 @@ _COARSE_NEIGHBOURS = 3
 
 def perceptron(*widths: int) -> nn.Sequential:
     layers: list[nn.Module] = []
-    for inputs, outputs in zip(widths[:-1], widths[1:], strict=True):
+    for inputs, outputs in pairwise(widths):
         layers += [nn.Linear(inputs, outputs), nn.GELU()]
     return nn.Sequential(*layers[:-1])
 
@@ -27,6 +31,23 @@ def pool(messages: Tensor) -> Tensor:
     # `max` has the cheaper gradient, and `amax` the faster forward pass.
     peak = messages.max(2).values if messages.requires_grad else messages.amax(2)
     return torch.cat([messages.mean(2), peak], -1)
+
+
+def listen(messages: Tensor, rows: Tensor, kernel: Tensor) -> Tensor:
+    """Pool the neighbours' `messages` (B, S, C), each weighted by `kernel` (B, N, K, C)."""
+    if messages.is_cuda and messages.requires_grad and HAS_TRITON:
+        return _fused_listen()(messages.float(), rows, kernel).to(messages.dtype)
+    return _listen(messages, rows, kernel)
+
+
+def _listen(messages: Tensor, rows: Tensor, kernel: Tensor) -> Tensor:
+    return pool(gather(messages, rows) * kernel)
+
+
+@cache
+def _fused_listen() -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+    """Training spends most of its memory traffic here, and this alone compiles in seconds."""
+    return torch.compile(_listen, dynamic=True)
 
 
 class Kernel(nn.Sequential):
@@ -52,7 +73,7 @@ class Block(nn.Module):
     def forward(self, x: Tensor, rows: Tensor, kernel: Tensor, token: Tensor) -> Tensor:
         shift, scale, gate = self.steer(token)[:, None].chunk(3, -1)  # (B, 1, C) each
         own = torch.addcmul(shift, plain_norm(x), 1 + scale)
-        heard = pool(gather(self.message(own), rows) * kernel)
+        heard = listen(self.message(own), rows, kernel)
         return torch.addcmul(x, gate, self.mix(torch.cat([own, heard], -1)))
 
 
@@ -66,8 +87,8 @@ class Bridge(nn.Module):
         self.out = nn.Linear(2 * channels, width)
 
     def forward(self, source: Tensor, edges: Edges) -> Tensor:
-        messages = gather(self.message(plain_norm(source)), edges.rows)
-        return self.out(pool(messages * self.kernel(edges.features)))
+        messages = self.message(plain_norm(source))
+        return self.out(listen(messages, edges.rows, self.kernel(edges.features)))
 
 
 class Pyramid(nn.Module):

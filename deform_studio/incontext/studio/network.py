@@ -1,6 +1,7 @@
 """The `studio` network as a whole, and its sizes."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +25,8 @@ class Architecture:
     label_depth: int = 6
     conditioning: str = "extracted"
     """The paper's ablations replace the task token by a static "identity", or by "none"."""
+    motion: str = "smooth"
+    """The richest motion that is fitted in closed form: "none", "rigid" or "smooth"."""
 
 
 @dataclass
@@ -55,6 +58,20 @@ class StudioNetwork(nn.Module):
         self.readout = nn.Linear(sizes.token, 3)
         self.transfer = Transfer(tuple(sizes.widths), tuple(sizes.depths), sizes.token)
         self.labelling = Labelling(sizes.label_local, sizes.label_width, sizes.label_depth)
+
+    @classmethod
+    def holding(cls, state: dict[str, Tensor], description: dict[str, Any]) -> "StudioNetwork":
+        """The network that `describe` described, with the weights in `state`."""
+        try:
+            with torch.random.fork_rng(devices=[]):  # leave the caller's random numbers alone
+                network = cls(Architecture(**description["architecture"]))
+            network.load_state_dict(state)
+        except (KeyError, TypeError, RuntimeError) as error:
+            raise InputError("These weights do not fit the network that they describe.") from error
+        return network
+
+    def describe(self) -> dict[str, Any]:
+        return {"network": "studio", "architecture": asdict(self.architecture)}
 
     def read(self, pair: AlignedPair) -> Reading:
         if self.architecture.conditioning == "extracted":

@@ -8,12 +8,16 @@ import math
 import torch
 from torch import Tensor, nn
 
-from deform_studio.incontext.studio.graph import EDGE_FEATURES, Edges, Level, descent
-from deform_studio.incontext.studio.layers import Pyramid, perceptron, plain_norm
+from deform_studio.incontext.studio.attention import POSITION_FEATURES, AttentionBlock, positions
+from deform_studio.incontext.studio.graph import EDGE_FEATURES, Edges, Level, descent, real_rows
+from deform_studio.incontext.studio.layers import Block, Kernel, Pyramid, perceptron, plain_norm
 from deform_studio.nn.neighbours import gather
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 _BIRTH_FEATURES = 10
+_STILL = 0.01
+SEVERALFOLD = 3.5
+OVERVIEW_POINTS = 288
 
 
 class Step(nn.Module):
@@ -37,12 +41,43 @@ class Step(nn.Module):
             return edges.spacing * (2 * gate).sigmoid() * (free / 2 + (0.5 + reach) * pull)
 
 
+class Imagination(nn.Module):
+    """Wider layers for clouds that are to grow severalfold: the work is on their few points."""
+
+    def __init__(self, outer: int, token: int, width: int = 160, depth: int = 3) -> None:
+        super().__init__()
+        self.enter = nn.Linear(outer, width)
+        self.kernel = Kernel(width // 2)
+        self.position = nn.Linear(POSITION_FEATURES, width)
+        self.local = nn.ModuleList(Block(width, width // 2, token) for _ in range(depth))
+        self.whole = nn.ModuleList(AttentionBlock(width) for _ in range(depth))
+        self.leave = nn.Linear(width, 3 * outer)
+        nn.init.zeros_(self.leave.weight)
+        nn.init.zeros_(self.leave.bias)
+
+    def forward(self, x: Tensor, level: Level, token: Tensor, overview: Tensor | None) -> Tensor:
+        """Features (B, N, 3C). `overview` (B,) marks the clouds that are seen whole."""
+        x, kernel = self.enter(plain_norm(x)).float(), self.kernel(level.edges.features)
+        if overview is not None:
+            seen, real = overview[:, None, None], real_rows(level.counts, x.shape[1])
+            points = torch.where(real[..., None], level.points, level.points[:, :1])
+            middle = (points.amin(1, keepdim=True) + points.amax(1, keepdim=True)) / 2
+            radius = (points - middle).norm(dim=-1, keepdim=True).amax(1, keepdim=True)
+            x = x + seen * self.position(positions((points - middle) / radius.clamp_min(1e-9)))
+        for local, whole in zip(self.local, self.whole, strict=True):
+            x = local(x, level.edges.rows, kernel, token)
+            if overview is not None:
+                x = torch.where(seen, whole(x, real), x)
+        return self.leave(plain_norm(x))
+
+
 class Transfer(nn.Module):
     def __init__(self, widths: tuple[int, ...], depths: tuple[int, ...], token: int) -> None:
         super().__init__()
         width = widths[0]
         self.growth = perceptron(1, token, token)
         self.survey = Pyramid(widths, depths, token)
+        self.imagination = Imagination(width, token)
         self.birth = perceptron(_BIRTH_FEATURES, 32, width)
         self.child = perceptron(width, 2 * width, width)
         self.place = Step(width)
@@ -51,11 +86,17 @@ class Transfer(nn.Module):
         self.settle = Step(width)
 
     def forward(
-        self, points: Tensor, sizes: Tensor, total: int, token: Tensor
+        self,
+        points: Tensor,
+        sizes: Tensor,
+        total: int,
+        token: Tensor,
+        overview: Tensor | None = None,
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Turn each of `points` (B, N, 3), in random order, into `sizes` (B, N) points.
 
-        A size of 0 marks padding. Returns each answer point's parent (B, M) and its offset
+        A size of 0 marks padding, and `overview` (B,) the clouds of at most `OVERVIEW_POINTS`
+        that may be seen whole. Returns each answer point's parent (B, M) and its offset
         (B, M, 3) from the parent after placing and after settling.
         """
         counts = (sizes > 0).sum(1)
@@ -64,14 +105,23 @@ class Transfer(nn.Module):
         features = self.survey(level, token)  # (B, N, C)
 
         parents, ranks = descent(sizes, total)
-        x = gather(features, parents) + self.birth(_birth_order(ranks, gather(sizes, parents)))
+        x = self.birth(_birth_order(ranks, gather(sizes, parents)))
+        if total >= SEVERALFOLD * points.shape[1]:
+            more, gain, crossed = self.imagination(features, level, token, overview).chunk(3, -1)
+            features = features + more
+            # Products let each sibling take its own direction from what its parent sees.
+            x = x * (1 + gather(gain, parents)) + x.flip(-1) * gather(crossed, parents)
+        x = x + gather(features, parents)
         x = x + self.child(plain_norm(x))  # (B, M, C)
         inherited = Edges(*(gather(values, parents) for values in vars(level.edges).values()))
         placed = self.place(x, features, inherited)
 
         level = Level.of(gather(points, parents) + placed.detach(), torch.full_like(counts, total))
         x = self.review(level, token, x + self.placed((placed / level.edges.spacing).asinh()))
-        return parents, placed, placed + self.settle(x, x, level.edges)
+        settled = placed + self.settle(x, x, level.edges)
+        if not self.training:  # a gate never shuts fully, but what was right should stay exact
+            settled = settled * (settled.norm(dim=-1, keepdim=True) > _STILL * level.edges.spacing)
+        return parents, placed, settled
 
 
 def _birth_order(ranks: Tensor, sizes: Tensor) -> Tensor:

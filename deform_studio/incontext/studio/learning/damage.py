@@ -7,12 +7,13 @@ from torch import Tensor
 
 from deform_studio.incontext.corruptions import POINTS, kept_counts, scatter
 from deform_studio.incontext.studio.graph import NEIGHBOURS, real_rows
+from deform_studio.incontext.studio.transfer import OVERVIEW_POINTS, SEVERALFOLD
 from deform_studio.nn.draws import Draws
 from deform_studio.nn.neighbours import gather, knn
 
 # The benchmark's two kinds, and their counterparts in real scans.
 RECONSTRUCTION, DENOISING, SPARSE, NOISY, NOTHING = range(5)
-_THRESHOLDS = (0.29, 0.56, 0.70)
+_THRESHOLDS = (0.14, 0.42, 0.54)
 
 
 @dataclass
@@ -33,15 +34,24 @@ class Damage:
         return 0.06 + 0.45 * (self.kinds >= SPARSE) + 0.27 * (self.kinds == NOISY)
 
     @classmethod
-    def draw(cls, size: int, draws: Draws) -> "Damage":
-        luck = draws.uniform(size)
+    def draw(cls, few: Tensor, draws: Draws) -> "Damage":
+        """Any damage that leaves at most `OVERVIEW_POINTS` where `few`, and more elsewhere."""
+        luck, size = draws.uniform(len(few)), len(few)
         kinds = torch.stack([luck > threshold for threshold in _THRESHOLDS]).sum(0)
-        return cls.of_kinds(kinds, 1 + draws.integers(size, below=5), draws)
+        kinds = torch.where(few, torch.where(luck < 0.7, RECONSTRUCTION, SPARSE), kinds)
+        levels = 1 + draws.integers(size, below=5)
+        levels = torch.where(few, 2 + draws.integers(size, below=4), levels)
+        levels = torch.where(~few & (kinds == RECONSTRUCTION), 1, levels)
+        return cls.of_kinds(kinds, levels, few, draws)
 
     @classmethod
-    def of_kinds(cls, kinds: Tensor, levels: Tensor, draws: Draws) -> "Damage":
+    def of_kinds(cls, kinds: Tensor, levels: Tensor, few: Tensor, draws: Draws) -> "Damage":
         size, sparse, noisy = len(kinds), kinds == SPARSE, kinds == NOISY
-        ratios = 1.05 * 30 ** (draws.uniform(size) ** 1.4)
+        ratios = torch.where(
+            few,
+            POINTS / OVERVIEW_POINTS * 9 ** (draws.uniform(size) ** 1.6),
+            draws.log_uniform(size, low=1.05, high=SEVERALFOLD),
+        )
         counts = torch.where(sparse, (POINTS / ratios).long(), POINTS)
         counts = torch.where(kinds == RECONSTRUCTION, kept_counts(levels), counts)
         only_strays = noisy & draws.chance(size, of=0.1)
@@ -56,7 +66,8 @@ class Damage:
     def as_shown(self, draws: Draws) -> "Damage":
         """The damage in a prompt for this one: the same task, but not always as strong."""
         size = len(self.kinds)
-        other = Damage.of_kinds(self.kinds, 1 + draws.integers(size, below=5), draws)
+        levels, few = 1 + draws.integers(size, below=5), draws.chance(size, of=0.6)
+        other = Damage.of_kinds(self.kinds, levels, few, draws)
         differs = draws.chance(size, of=0.1)
         spread = torch.where(draws.chance(size, of=0.3), 1.1, 0.3)
         noise = (self.noise * (spread * draws.normal(size)).exp()).clamp(0.03, 2.2)

@@ -11,6 +11,7 @@ from deform_studio.incontext.studio.learning.damage import (
     DENOISING,
     NOISY,
     NOTHING,
+    SPARSE,
     Damage,
     inflict,
     scanner_noise,
@@ -39,18 +40,20 @@ def reshaping(pool: ViewPool, damage: Damage, draws: Draws) -> Batch:
         "truth": query.clean,
         "normals": query.normals * smoothed[:, None, None],
         "spacing": spacing,
+        # Large clouds are densified without an overview, so that must be practised too.
+        "overview": draws.chance(len(spacing), of=0.92 - 0.55 * (damage.kinds == SPARSE)),
         "thrown": query.thrown,
         "pinned": ~query.thrown & (damage.noise == 0)[:, None],
         "noise": shown.noise,
         "strays": shown.strays + 1 - (-scattered).exp(),
-        **named("prompt", prompts(pool, shown, draws)),
+        **prefixed("prompt", vars(prompts(pool, shown, draws))),
     }
 
 
 def idle_prompts(pool: ViewPool, size: int, draws: Draws) -> AlignedPair:
     """Prompts with nothing left to do: all that registration leaves once its motion is undone."""
     kinds = torch.full((size,), NOTHING, device=draws.device)
-    return prompts(pool, Damage.of_kinds(kinds, torch.ones_like(kinds), draws), draws)
+    return prompts(pool, Damage.of_kinds(kinds, kinds, kinds < 0, draws), draws)
 
 
 def prompts(pool: ViewPool, damage: Damage, draws: Draws) -> AlignedPair:
@@ -133,9 +136,16 @@ def _vary(points: Tensor, parts: Tensor, draws: Draws) -> Tensor:
     return (points + jitter * draws.normal(size, POINTS, 3)) @ turn_about(2, heading)
 
 
-def named(name: str, pair: AlignedPair) -> Batch:
-    return {f"{name}_{field}": values for field, values in vars(pair).items()}
+def prefixed(prefix: str, batch: Batch) -> Batch:
+    """A batch that can be merged with others."""
+    return {f"{prefix}/{name}": values for name, values in batch.items()}
 
 
-def pair_named(name: str, batch: Batch) -> AlignedPair:
-    return AlignedPair(*(batch[f"{name}_{field}"] for field in AlignedPair.__annotations__))
+def under(prefix: str, batch: Batch, rows: slice | Tensor = slice(None)) -> Batch:
+    """The reverse of `prefixed`, for some rows."""
+    start = f"{prefix}/"
+    return {
+        name.removeprefix(start): values[rows]
+        for name, values in batch.items()
+        if name.startswith(start)
+    }

@@ -4,21 +4,31 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from deform_studio.incontext.studio.extraction import AlignedPair
 from deform_studio.incontext.studio.labelling import SLOTS
-from deform_studio.incontext.studio.learning.examples import pair_named
+from deform_studio.incontext.studio.learning.examples import under
 from deform_studio.incontext.studio.network import Reading, StudioNetwork
+from deform_studio.incontext.studio.transfer import OVERVIEW_POINTS
 from deform_studio.nn.neighbours import gather, knn
 from deform_studio.training.recipe import Batch
 
 # Chamfer alone rewards piling new points onto known ones, so points keep this far apart.
-_ELBOW_ROOM = 0.48
+_ELBOW_ROOM = 0.4
 
 
-def reshape(network: StudioNetwork, batch: Batch) -> tuple[Reading, Tensor, Tensor, Tensor]:
-    """The reading of the prompts, each answer point's parent, and the points placed and settled."""
-    reading = network.read(pair_named("prompt", batch))
-    query, total = batch["query"], batch["truth"].shape[1]
-    parents, placed, settled = network.transfer(query, batch["sizes"], total, reading.token)
+def reshape(
+    network: StudioNetwork, batch: Batch, few: bool
+) -> tuple[Reading, Tensor, Tensor, Tensor]:
+    """The reading of the prompts, each answer point's parent, and the points placed and settled.
+
+    With `few`, no query has more than `OVERVIEW_POINTS` real rows.
+    """
+    reading = network.read(AlignedPair(**under("prompt", batch)))
+    rows = slice(OVERVIEW_POINTS if few else None)
+    query, sizes, total = batch["query"][:, rows], batch["sizes"][:, rows], batch["truth"].shape[1]
+    parents, placed, settled = network.transfer(
+        query, sizes, total, reading.token, batch["overview"]
+    )
     starts = gather(query, parents)
     return reading, parents, starts + placed, starts + settled
 

@@ -1,0 +1,145 @@
+"""`deform-studio predict`."""
+
+import argparse
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from deform_studio.cli.progress_bar import progress_bar
+from deform_studio.runtime.errors import InputError, StudioError
+
+if TYPE_CHECKING:
+    from deform_studio.geometry.shapes import Shape
+    from deform_studio.incontext.model import Model
+
+TASKS = ("densify", "denoise", "move", "bend", "twist", "taper", "stretch")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("queries", nargs="+", type=Path, metavar="QUERY", help="files, or folders of them")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--prompt", nargs=2, metavar=("BEFORE", "AFTER"), help="your own example")
+    source.add_argument("--task", type=str.lower, choices=TASKS, help="a ready example")
+    add("--out", required=True, metavar="PATH", help="a file, or a folder for several queries")
+    add("--format", metavar="SUFFIX", help="for a folder; by default each query's own, or ply")
+    add("--strength", type=float, help="of --task, from 0 to 1; by default it suits each query")
+    add("--up", choices=("x", "y", "z"), default="z", help="the axis that --task works along")
+    add(
+        "--frame",
+        choices=("auto", "shared", "own"),
+        default="auto",
+        help="whether --prompt and the query lie in one coordinate system",
+    )
+    add("--count", type=int, metavar="N", help="how many points the answer has")
+    add("--model", metavar="PATH", help="weights, a run folder or the authors' checkpoint")
+    add("--device", help="cpu, cuda or mps; by default the fastest")
+    add("--figure", metavar="PNG", help="also draw the prompt, the query and the answer")
+    add("--overwrite", action="store_true", help="replace files that exist")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from deform_studio.formats import read
+    from deform_studio.incontext.loading import load_model
+
+    jobs, several = _plan(arguments)
+    prompt = [read(file) for file in arguments.prompt or ()]
+    model = load_model(arguments.model, arguments.device)
+    if not several:
+        _predict(model, prompt, *jobs[0], arguments)
+        return 0
+    failures = []
+    for number, (query, out) in enumerate(jobs, 1):
+        print(f"[{number}/{len(jobs)}] ", end="", flush=True)
+        try:
+            out.parent.mkdir(parents=True, exist_ok=True)
+            _predict(model, prompt, query, out, arguments)
+        except (StudioError, OSError) as error:
+            print(f"{query} failed.")
+            failures.append(f"  {query}: {error}")
+    if failures:
+        raise InputError("\n".join([f"{len(failures)} of {len(jobs)} files failed:", *failures]))
+    return 0
+
+
+def _plan(arguments: argparse.Namespace) -> tuple[list[tuple[Path, Path]], bool]:
+    """Each query with its destination, and whether --out is a folder."""
+    from deform_studio.formats import WRITABLE, check_destination
+    from deform_studio.training.packs import shape_files
+
+    if arguments.prompt and arguments.strength is not None:
+        raise InputError("--strength goes with --task. Your own prompt shows its strength itself.")
+    out, queries = Path(arguments.out).expanduser(), arguments.queries
+    writable = {suffix for family in WRITABLE.values() for suffix in family}
+    named = [
+        (file, file.relative_to(query) if query.is_dir() else Path(file.name))
+        for query in queries
+        for file in (shape_files(query) if query.is_dir() else [query])
+    ]
+    if not named:
+        raise InputError(f"There are no shape files in {', '.join(map(str, queries))}.")
+    if arguments.figure:
+        from deform_studio.rendering.figure import check_picture
+
+        if len(named) > 1:
+            raise InputError(f"--figure draws one query, and there are {len(named)}.")
+        check_picture(arguments.figure, overwrite=arguments.overwrite)
+    if len(named) == 1 and not (out.is_dir() or queries[0].is_dir() or arguments.out[-1:] in "/\\"):
+        check_destination(out, overwrite=arguments.overwrite)
+        return [(queries[0], out)], False
+    if out.is_file() or (out.suffix.lower() in writable and not out.is_dir()):
+        raise InputError(f"For several queries, --out must be a folder, not {out}.")
+    chosen = "." + arguments.format.lower().lstrip(".") if arguments.format else None
+    if chosen and chosen not in writable:
+        raise InputError(f"--format must be one of {', '.join(sorted(writable))}, not {chosen}.")
+    # STL and OBJ cannot hold the cloud that a mesh may become, or the labels that it may gain.
+    keeps = writable - {".stl", ".obj"}
+    jobs = [
+        (
+            file,
+            out
+            / name.with_suffix(chosen or (name.suffix if name.suffix.lower() in keeps else ".ply")),
+        )
+        for file, name in named
+    ]
+    target, uses = Counter(target for _, target in jobs).most_common(1)[0]
+    if uses > 1:
+        raise InputError(
+            f"{uses} queries would be saved as {target}. Rename them, or run them apart."
+        )
+    return jobs, True
+
+
+def _predict(
+    model: "Model", prompt: "list[Shape]", file: Path, out: Path, arguments: argparse.Namespace
+) -> None:
+    from deform_studio.formats import check_destination, read, write
+    from deform_studio.incontext import gallery
+
+    check_destination(out, overwrite=arguments.overwrite)
+    with progress_bar():
+        query, frame = read(file), arguments.frame
+        if not prompt:
+            strength = arguments.strength
+            if strength is None:
+                strength = gallery.suggest_strength(arguments.task, query)
+            ready = gallery.make_prompt(arguments.task, strength, arguments.up)
+            prompt, frame = [ready.before, ready.after], "own"
+        before, after = prompt
+        prediction = model.apply(before, after, query, frame, arguments.count)
+        left_out = write(out, prediction.shape, overwrite=arguments.overwrite)
+    print(f"{file} -> {out}: {prediction.shape.describe()}. {prediction.summary}")
+    if arguments.prompt:
+        place = "the prompt's coordinates" if prediction.frame == "shared" else "its own frame"
+        print(f"  The query was taken in {place} (--frame {prediction.frame}).")
+    elif arguments.strength is None and strength == 0:
+        print("  The query looks clean already. Give --strength to denoise it all the same.")
+    for note in (*query.notes, *prediction.shape.notes, *left_out):
+        print(f"  {note}", file=sys.stderr)
+    if arguments.figure:
+        from deform_studio.rendering.example import write_example_figure
+
+        write_example_figure(
+            arguments.figure, before, after, query, prediction, overwrite=arguments.overwrite
+        )

@@ -1,0 +1,46 @@
+"""How much of a prompt's change an answer reproduces.
+
+0 means that the answer is no closer to the after than the before is, and 1 that it is as close as
+another sampling of the after would be.
+"""
+
+import numpy as np
+
+from deform_studio.incontext.motion.scan import Scan
+
+
+def by_rows(before: np.ndarray, answer: np.ndarray, after: np.ndarray) -> float:
+    """For a motion of points that keep their rows."""
+    was, now = (np.linalg.norm(points - after, axis=1).mean() for points in (before, answer))
+    return 1.0 if was < 1e-4 else _share(was, now, 0.0)
+
+
+def by_surface(before: np.ndarray, answer: np.ndarray, after: np.ndarray) -> float:
+    """By how far points lie off the after's surface, and how much of it they leave bare."""
+    target = Scan(after)
+    was, now = (_gap(Scan(points), target, 2.0) for points in (before, answer))
+    floor = 0.7 * _gap(*_halves(after), 2.0)
+    return 1.0 if max(was, now) <= 1.3 * floor else _share(was, now, min(floor, was / 2))
+
+
+def by_cover(before: np.ndarray, answer: np.ndarray, after: np.ndarray) -> float:
+    """For densifying, where every gap counts."""
+    target = Scan(after)
+    was, now = (_gap(Scan(points), target, 0.0) for points in (before, answer))
+    floor = 0.7 * _gap(*_halves(after), 0.0) * (1 - len(before) / len(after))
+    return _share(was, now, min(floor, 0.8 * was))
+
+
+def _share(was: float, now: float, floor: float) -> float:
+    return float(np.clip((was - now) / max(was - floor, 1e-12), 0, 1))
+
+
+def _halves(points: np.ndarray) -> tuple[Scan, Scan]:
+    """Two samplings of one surface, each 1/0.7 times as widely spaced as `points`."""
+    shuffled = np.random.default_rng(0).permutation(points)
+    return Scan(shuffled[::2]), Scan(shuffled[1::2] if len(points) > 1 else shuffled)
+
+
+def _gap(cloud: Scan, target: Scan, allowed_spacings: float) -> float:
+    bare = np.maximum(cloud.meet(target.sample)[0] - allowed_spacings * target.spacing, 0)
+    return float(target.heights(cloud.sample).mean() + bare.mean())

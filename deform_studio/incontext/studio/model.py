@@ -1,0 +1,151 @@
+"""The `studio` network behind the interface that every model has."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from deform_studio.geometry.sampling import as_cloud, sample_evenly
+from deform_studio.geometry.shapes import Cloud, Shape
+from deform_studio.incontext.model import MAX_POINTS, Explanation, Model, Prediction
+from deform_studio.incontext.motion.carrying import describe_motion, move, signature
+from deform_studio.incontext.prompts import shows_parts
+from deform_studio.incontext.studio.fidelity import by_cover, by_rows, by_surface
+from deform_studio.incontext.studio.lesson import Lesson, crop_pair, study
+from deform_studio.incontext.studio.network import StudioNetwork
+from deform_studio.incontext.studio.parts import label
+from deform_studio.incontext.studio.reshaping import FEWEST_POINTS, reshape
+from deform_studio.incontext.studio.tiles import canonical_order
+from deform_studio.runtime.errors import InputError
+from deform_studio.runtime.memory import keep_freed_memory
+from deform_studio.runtime.progress import report
+
+_MESH_SAMPLES = 10_000
+_MOST_REPLAYED = 20_000
+
+
+@dataclass(frozen=True)
+class _Remainder:
+    """What the network reads beyond the motion."""
+
+    token: Tensor
+    acts: bool
+    noise: float
+    strays: float
+
+
+class StudioModel(Model):
+    network: StudioNetwork
+
+    def __init__(self, network: StudioNetwork) -> None:
+        keep_freed_memory()
+        self.network = network.eval()
+
+    def _apply(
+        self, before: Shape, after: Shape, query: Shape, frame: str, count: int | None
+    ) -> Prediction:
+        if shows_parts(before, after):
+            query = query if count is None else _resized(query, count)
+            labelled = query.with_fields(part=label(self.network, after, query))
+            return Prediction(labelled, query.points, "own", _parts_summary(after))
+        report("Reading the prompt")
+        lesson = study(before, after, self.network.architecture.motion)
+        frame, place = lesson.frame_for(query, frame)
+        remainder = None if lesson.complete and count is None else self._read(lesson)
+        acts = remainder is not None and remainder.acts
+        if not isinstance(query, Cloud) and (acts or count is not None):
+            size = max(_MESH_SAMPLES, len(query.points)) if count is None else count / lesson.growth
+            query = as_cloud(query, max(FEWEST_POINTS, round(size)))
+        total = count or round(len(query.points) * lesson.growth)
+        if total > MAX_POINTS:
+            raise InputError(
+                f"The answer would have {total:,} points, and the limit is {MAX_POINTS:,}. "
+                "Ask for fewer, or thin the query first."
+            )
+        answer, start = move(query, lesson.motion, place), query.points
+        if remainder is not None and (acts or total > len(start)):
+            size = max(total, len(start))
+            points, origins = reshape(self.network, answer.points, size, remainder.token)
+            answer, start = answer.take(origins).with_points(points), start[origins]
+        if total < len(start):
+            rows = _even_rows(answer, total)
+            answer, start = answer.take(rows), start[rows]
+        return Prediction(replace(answer, notes=()), start, frame, _summary(lesson, remainder))
+
+    def _explain(self, before: Shape, after: Shape) -> Explanation:
+        parts = shows_parts(before, after)
+        lesson = study(after if parts else before, after, self.network.architecture.motion)
+        remainder = self._read(lesson)
+        token = np.r_[remainder.token[0].cpu().numpy(), signature(lesson.motion), 8 * parts]
+        if parts:
+            right = label(self.network, after, after) == after.fields["part"].ravel()
+            return Explanation(_parts_summary(after), float(right.mean()), token)
+        return Explanation(_summary(lesson, remainder), self._replay(lesson, remainder), token)
+
+    @torch.inference_mode()
+    def _read(self, lesson: Lesson) -> _Remainder:
+        reading = self.network.read(lesson.remainder(self.network.device))
+        # The ablations cannot look at the prompt, so they act on whatever the motion leaves.
+        noticed = bool(reading.change > 0) or self.network.architecture.conditioning != "extracted"
+        readable = len(lesson.after) >= 4 * FEWEST_POINTS
+        acts = lesson.growth > 1 or (noticed and readable and not lesson.complete)
+        noise, strays = (float(root.clamp_min(0)) ** 2 for root in (reading.noise, reading.strays))
+        return _Remainder(reading.token, acts, noise, strays)
+
+    def _replay(self, lesson: Lesson, remainder: _Remainder) -> float:
+        """Give the prompt's own before as the query, and see how close its after comes."""
+        before, answer, after = lesson.before, lesson.motion(lesson.before), lesson.after
+        if remainder.acts and len(answer) >= FEWEST_POINTS:
+            if len(after) > _MOST_REPLAYED:
+                answer, after = crop_pair(answer, after, lesson.matched, _MOST_REPLAYED, after[0])
+                before = answer
+            total = round(len(answer) * lesson.growth)
+            answer = reshape(self.network, answer, total, remainder.token)[0]
+        if lesson.matched and not remainder.acts:
+            return by_rows(before, answer, after)
+        return (
+            by_cover(before, answer, after)
+            if lesson.growth > 1
+            else by_surface(before, answer, after)
+        )
+
+
+def _resized(shape: Shape, count: int) -> Shape:
+    cloud = as_cloud(shape, count)
+    if count > len(cloud.points):
+        raise InputError("A prompt that shows parts adds no points: leave out count.")
+    return cloud if count == len(cloud.points) else cloud.take(_even_rows(cloud, count))
+
+
+def _even_rows(shape: Shape, count: int) -> np.ndarray:
+    """Evenly spread rows where that is quick, and random ones otherwise."""
+    rows = canonical_order(shape.points)[0]
+    if count <= min(4096, len(rows)):
+        return np.sort(
+            sample_evenly(Cloud(shape.points[rows], fields={"row": rows}), count).fields["row"]
+        )
+    return np.sort(np.r_[rows, np.setdiff1d(np.arange(len(shape.points)), rows)][:count])
+
+
+def _summary(lesson: Lesson, remainder: _Remainder | None) -> str:
+    deeds = [describe_motion(lesson.motion, lesson.before, lesson.frame)]
+    if lesson.growth > 1:
+        deeds.append(f"densifies to {lesson.growth:.3g}× the points")
+    if remainder is not None and remainder.acts:
+        flaws = []
+        if remainder.noise > 0.02:
+            flaws.append(f"noise of about {remainder.noise:.1g} point spacings")
+        if remainder.strays > 0.004:
+            flaws.append(f"about {float(f'{100 * remainder.strays:.1g}'):g}% strays")
+        if flaws:
+            deeds.append("removes " + " and ".join(flaws))
+        elif lesson.growth == 1:
+            deeds.append("adjusts the surface")
+    text = ", and ".join(filter(None, deeds))
+    return text[0].upper() + text[1:] + "." if text else "Sees no change, and changes nothing."
+
+
+def _parts_summary(after: Shape) -> str:
+    count = len(np.unique(after.fields["part"]))
+    return f"Labels {count} part{'s' * (count != 1)}."

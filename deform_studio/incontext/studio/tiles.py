@@ -1,0 +1,58 @@
+"""Cutting a cloud of any size into overlapping pieces, so that time and memory grow with it."""
+
+import numpy as np
+
+from deform_studio.geometry.neighbours import nearest
+
+_CELL_POINTS = 32
+_ADJACENT_CELLS = 9
+
+
+def canonical_order(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of the distinct points in a random order that ignores the order they came in.
+
+    Also returns, for each row, the place of its point in that order.
+    """
+    heights = sum(
+        axis * weight for axis, weight in zip(points.T, (0.5488, 0.7152, 0.4328), strict=True)
+    )
+    order = np.argsort(heights)
+    first = np.r_[True, (points[order[1:]] != points[order[:-1]]).any(1)]
+    shuffle = np.random.default_rng(0).permutation(int(first.sum()))
+    rows, places = np.empty_like(shuffle), np.empty_like(order)
+    rows[shuffle], places[order] = order[first], shuffle[first.cumsum() - 1]
+    return rows, places
+
+
+def cut(points: np.ndarray, size: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Tiles of about `size` or fewer points of a cloud in random order.
+
+    Each is its rows in that order, and a mask of those that it answers for. The others are a rim
+    of context. Tiles are unions of small cells, so that the rim is as wide as the local spacing asks.
+    """
+    if len(points) <= 1.25 * size:
+        return [(np.arange(len(points)), np.ones(len(points), bool))]
+    seeds = points[: len(points) // _CELL_POINTS]
+    cell_of = nearest(seeds, points)[1][:, 0]
+    adjacent = nearest(seeds, seeds, _ADJACENT_CELLS)[1]
+    by_cell = np.argsort(cell_of, kind="stable")
+    sizes = np.bincount(cell_of, minlength=len(seeds))
+    starts = sizes.cumsum() - sizes
+    tiles = []
+    for own in _split(seeds, np.arange(len(seeds)), -(-len(points) // size)):
+        cells = np.union1d(own, adjacent[own])
+        lengths = sizes[cells]
+        places = np.repeat(starts[cells] - (lengths.cumsum() - lengths), lengths)
+        rows = np.sort(by_cell[places + np.arange(len(places))])
+        tiles.append((rows, np.isin(cell_of[rows], own)))
+    return tiles
+
+
+def _split(points: np.ndarray, rows: np.ndarray, pieces: int) -> list[np.ndarray]:
+    if pieces == 1:
+        return [rows]
+    some = points[rows]
+    first = pieces // 2
+    middle = len(rows) * first // pieces
+    order = rows[np.argpartition(some[:, some.std(0).argmax()], middle)]
+    return _split(points, order[:middle], first) + _split(points, order[middle:], pieces - first)
