@@ -1,5 +1,11 @@
-"""Any shape to a solid of tetrahedra."""
+"""Any shape to a solid of tetrahedra.
 
-from deform_studio.meshing.solids import tetrahedralize
+Importing this needs only NumPy, so that TetGen's child process starts quickly. The rough methods
+add SciPy, and nothing else.
+"""
 
-__all__ = ["tetrahedralize"]
+from deform_studio.meshing.sizing import DETAILS
+from deform_studio.meshing.solids import METHODS, tetrahedralize
+from deform_studio.meshing.wording import describe_solid
+
+__all__ = ["DETAILS", "METHODS", "describe_solid", "tetrahedralize"]

@@ -15,6 +15,7 @@ from deform_studio.meshing.triangles import (
     half_edges,
     is_among,
     length,
+    repeat_counts,
     shape_quality,
     twins,
     unit,
@@ -33,19 +34,21 @@ class Skin:
     """A surface being remeshed towards edges of length `size`.
 
     `slack` is the angle, in radians, by which an edit may leave the surface. Details smaller than
-    `slack` times a fraction of `size` may go altogether. `freedom` scales it point by point.
+    `grain`, or `slack` times a fraction of `size`, may go. `freedom` scales both, point by point.
     """
 
     points: np.ndarray
     faces: np.ndarray
     freedom: np.ndarray
     size: float
+    grain: float
     slack: float
     random: np.random.Generator
 
     def allowance(self, rows: np.ndarray, reach: np.ndarray | float = 0.0) -> np.ndarray:
         """How far a move over `reach` may depart from the surface, at the points `rows`."""
-        return self.slack * self.freedom[rows] * np.maximum(reach, 0.13 * self.size)
+        least = max(self.slack * 0.13 * self.size, self.grain)
+        return self.freedom[rows] * np.maximum(self.slack * reach, least)
 
     @property
     def finest(self) -> float:
@@ -127,7 +130,7 @@ def collapse(skin: Skin) -> int:
     cost[start[drawn[is_among(new_edges, np.sort(edge_keys(start, end)))]]] = np.inf
     chosen = _independent(cost, start, end)
     active = chosen[start[drawn]]
-    chosen[start[drawn[active][_repeated(new_edges[active])]]] = False
+    chosen[start[drawn[active][repeat_counts(new_edges[active]) > 1]]] = False
     # The two points beside a collapsed edge each lose an edge, and must keep three.
     edges = moving[chosen[start[moving]] & (end[moving] == goal)]
     beside = np.c_[apex[edges], apex[twin[edges]]]
@@ -154,7 +157,8 @@ def _collapse_targets(
     # A point on a sharp edge may only slide along it, and a corner stays.
     in_line = (creases < 2) | (sharp & (creases == 2))
     rows = np.flatnonzero(
-        (lengths < 0.83 * skin.size) & (in_line | (lengths < skin.allowance(start)))
+        (lengths < 0.83 * skin.size)
+        & (in_line | (lengths < skin.allowance(start) + 3 * skin.grain))
     )
     source, lengths = start[rows], lengths[rows]
     departure = _departure(skin, normals, source, steps.take(rows, axis=0))
@@ -196,7 +200,7 @@ def flip(skin: Skin) -> int:
     sound &= np.minimum(new[0][1], new[1][1]) > np.minimum(old[0][1], old[1][1]) / 2
     sound &= np.minimum(dot(new[0][0], facing), dot(new[1][0], facing)) > 0.7
     new_edges = edge_keys(quad[2], quad[3])
-    sound &= ~is_among(new_edges, np.sort(edge_keys(start, end))) & ~_repeated(new_edges)
+    sound &= ~is_among(new_edges, np.sort(edge_keys(start, end))) & (repeat_counts(new_edges) == 1)
 
     # Of the edges that want one face, the last in a random order has it.
     order = skin.random.permutation(np.flatnonzero(sound))
@@ -269,8 +273,3 @@ def _independent(cost: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.nda
         chosen |= running
         cost[running] = cost[end[running[start]]] = np.inf
     return chosen
-
-
-def _repeated(keys: np.ndarray) -> np.ndarray:
-    _, group, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return counts[group] > 1

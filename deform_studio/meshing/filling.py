@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from deform_studio.geometry.neighbours import nearest
+from deform_studio.geometry.distances import distances_to
 from deform_studio.geometry.shapes import TET_EDGES, Solid
-from deform_studio.geometry.topology import drop_unused
+from deform_studio.geometry.topology import drop_unused, piece_labels
 from deform_studio.meshing.bodies import void_seeds
 from deform_studio.meshing.crossings import crossing_faces
 from deform_studio.meshing.mending import cut_and_patch
 from deform_studio.meshing.remesh import remesh
 from deform_studio.meshing.sizing import Sizing, largest_tet_volume
 from deform_studio.meshing.tetgen_call import call_tetgen
-from deform_studio.meshing.triangles import dot, enclosed_volumes, face_areas, is_closed
+from deform_studio.meshing.triangles import cover, dot, enclosed_volumes, face_areas, is_closed
 from deform_studio.meshing.wording import Unmeshable
 from deform_studio.runtime.child import ChildFailed, run_in_child
 from deform_studio.runtime.progress import report
@@ -24,46 +24,55 @@ _TETGEN_TRIES = (
 )
 
 
-def fill(points: np.ndarray, faces: np.ndarray, sizing: Sizing) -> Solid:
-    """The solid within a closed, outward surface in the unit ball."""
+def fill(points: np.ndarray, faces: np.ndarray, sizing: Sizing, grain: float = 0.0) -> Solid:
+    """The solid within a closed, outward surface in the unit ball, accurate to `grain`."""
     volume = enclosed_volumes(points, faces).sum()
     size = sizing.size_for(face_areas(points, faces).sum(), volume)
-    skin_points, skin_faces, notes = _untangled_skin(points, faces, size, sizing)
-    solid = _tetrahedra(skin_points, skin_faces, size)
+    skin_points, skin_faces, notes = _untangled_skin(points, faces, size, grain, sizing)
+    voids = void_seeds(skin_points, skin_faces)
+    solid = _tetrahedra(skin_points, skin_faces, voids, size)
     change = solid.volume / volume - 1
     if abs(change) > 0.02:
         raise Unmeshable(f"is too intricate for this detail: its volume changed by {change:+.0%}")
-    facts = {"element_size": size, "volume_change": float(change)}
+    facts = {"element_size": size, "voids": len(voids)}
     return Solid(solid.points, solid.tets, notes=notes, metadata=facts)
 
 
 def _untangled_skin(
-    points: np.ndarray, faces: np.ndarray, size: float, sizing: Sizing
+    points: np.ndarray, faces: np.ndarray, size: float, grain: float, sizing: Sizing
 ) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
     """Remesh. Where the result crosses itself, patch that spot or follow the original closer."""
     freedom = np.ones(len(points))
-    for attempt in range(3):
-        skin = remesh(points, faces, size, freedom)
+    faults = None
+    for _ in range(4):
+        skin = remesh(points, faces, size, grain, freedom)
         sizing.check_points(len(skin[0]))
-        crossing = crossing_faces(*skin)
-        if not crossing.any() and is_closed(skin[1]):
-            return *skin, ()
-        tangled = attempt == 0 and bool(crossing_faces(points, faces).any())
-        if patched := _patched(*skin, crossing, size, most=0.02 if tangled else 0.005):
-            return *patched, ("Repaired spots where the surface passed through itself.",) * tangled
-        if tangled or not crossing.any():
+        if not is_closed(skin[1]):
             break
+        if not (crossing := crossing_faces(*skin)).any():
+            return *skin, ()
+        if faults is None:
+            faults = cover(points, faces[crossing_faces(points, faces)], size / 2)[0]
         spots = skin[0][skin[1][crossing]].mean(axis=1)
-        freedom[nearest(spots, points)[0][:, 0] < 1.5 * size] *= 0.25
+        # Crossings away from the original's own faults come from coarsening a thin wall or slit.
+        ours = spots[distances_to(faults, spots) > size] if len(faults) else spots
+        if len(ours) < 20 and (patched := _patched(*skin, crossing)):
+            note = "Repaired spots where the surface passed through itself."
+            return *patched, (note,) if len(faults) else ()
+        if len(ours) < 0.3 * len(spots):
+            break
+        close, face = cover(points, faces, size)
+        freedom[faces[face[distances_to(ours, close) < 1.5 * size]]] *= 0.2
     raise Unmeshable("passes through itself")
 
 
 def _patched(
-    points: np.ndarray, faces: np.ndarray, crossing: np.ndarray, size: float, most: float
+    points: np.ndarray, faces: np.ndarray, crossing: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """The surface with its crossings cut out, if they are under the share `most` of its area."""
+    """The surface with its crossings cut out, if they are few and that changes little."""
     areas, volume = face_areas(points, faces), enclosed_volumes(points, faces).sum()
-    if areas[crossing].sum() > most * areas.sum():
+    pieces = piece_labels(len(points), faces).max()
+    if areas[crossing].sum() > 0.02 * areas.sum():
         return None
     for _ in range(3):
         if not (patched := cut_and_patch(points, faces, crossing)):
@@ -71,12 +80,12 @@ def _patched(
         points, faces = patched
         if not (crossing := crossing_faces(points, faces)).any():
             break
-    if crossing.any() or abs(enclosed_volumes(points, faces).sum() / volume - 1) > 0.003:
-        return None
-    return points, faces
+    whole = piece_labels(len(points), faces).max() == pieces
+    change = abs(enclosed_volumes(points, faces).sum() / volume - 1)
+    return patched if whole and change < 0.003 and not crossing.any() else None
 
 
-def _tetrahedra(points: np.ndarray, faces: np.ndarray, size: float) -> Solid:
+def _tetrahedra(points: np.ndarray, faces: np.ndarray, voids: np.ndarray, size: float) -> Solid:
     volume, largest = enclosed_volumes(points, faces).sum(), largest_tet_volume(size)
     limits = {
         "fixedvolume": True,
@@ -86,12 +95,12 @@ def _tetrahedra(points: np.ndarray, faces: np.ndarray, size: float) -> Solid:
     }
     # TetGen amplifies rounding, so it sees the same digits whatever the units of the input.
     rounded = np.round(points * 2**26) / 2**26
-    request = rounded, faces, void_seeds(points, faces)
+    seconds = 30 + limits["steinerleft"] / 500
     for options in _TETGEN_TRIES:
         report("Filling with tetrahedra")
         try:
             nodes, tets = run_in_child(
-                call_tetgen, *request, limits | options, seconds=30 + limits["steinerleft"] / 500
+                call_tetgen, rounded, faces, voids, limits | options, seconds=seconds
             )
         except (ChildFailed, RuntimeError):
             continue
@@ -111,9 +120,8 @@ def tet_quality(solid: Solid) -> np.ndarray:
 
 
 def _without_flat_tets(solid: Solid) -> Solid | None:
-    """Peel off flat tetrahedra that lie on the surface. Fails if there are any inside."""
+    """Drop the few flat tetrahedra that lie on the surface, or where it pinches. Else fail."""
     flat = tet_quality(solid) < _FLAT_TET
-    if not flat.any():
-        return solid
-    peeled = Solid(*drop_unused(solid.points, solid.tets[~flat]))
-    return peeled if len(peeled.faces) <= len(solid.faces) else None
+    if flat.mean() > 0.003 or not np.isin(solid.tets[flat], solid.faces).any(axis=1).all():
+        return None
+    return Solid(*drop_unused(solid.points, solid.tets[~flat]))

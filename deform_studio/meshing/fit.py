@@ -9,10 +9,12 @@ from deform_studio.geometry.sampling import random_rows, sample_surface
 from deform_studio.geometry.shapes import Shape, Solid, Surface
 from deform_studio.meshing.closest import ClosestPoints
 from deform_studio.meshing.triangles import dot, length
+from deform_studio.meshing.wording import Unmeshable
 from deform_studio.runtime.progress import report
 
 # A solid fits if this share of the surface lies within this share of the diagonal, both ways.
 SHARE, TOLERANCE = 0.95, 0.02
+_MOST_INVENTED, _MOST_BURIED = 0.4, 0.52
 _SAMPLES = 2500
 
 
@@ -29,6 +31,25 @@ class Fit:
     def spread(self, share: float = SHARE) -> tuple[float, float]:
         """The distances within which `share` of each surface lies: the solid's, the input's."""
         return float(np.quantile(self.to_input, share)), float(np.quantile(self.from_input, share))
+
+    def check(self, given: Shape, gap: float = 0.0, noise: float = 0.0) -> None:
+        """Refuse a solid that does not fit the shape `given`."""
+        if self.invented_share > _MOST_INVENTED:
+            raise Unmeshable(
+                f"is too incomplete: {self.invented_share:.0%} of its surface would be invented"
+            )
+        if self.buried_share > _MOST_BURIED and not isinstance(given, Surface):
+            raise Unmeshable(
+                "is no surface: most of its points would lie inside a solid. Denoise it first"
+            )
+        to_input, from_input = self.spread()
+        allowed = max(TOLERANCE * given.diagonal, 3 * noise)
+        # Between the points of a sparse cloud, even the true surface is far from all of them.
+        if to_input > max(allowed, min(gap, 3 * allowed)) or from_input > allowed:
+            raise Unmeshable(
+                f"gave no solid that fits it: {1 - SHARE:.0%} of the surface was off by more than "
+                f"{max(to_input, from_input) / given.diagonal:.1%} of its size"
+            )
 
 
 def measure_fit(solid: Solid, given: Shape, patches: np.ndarray, gap: float = 0.0) -> Fit:

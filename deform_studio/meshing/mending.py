@@ -3,15 +3,22 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import minimum_spanning_tree
 
 from deform_studio.geometry.topology import connected_labels, drop_unused, piece_labels
 from deform_studio.meshing.holes import hole_patches
 from deform_studio.meshing.triangles import (
+    dot,
     enclosed_volumes,
     face_areas,
+    faces_on_edge,
     half_edges,
     is_closed,
+    length,
+    shape_quality,
     twins,
+    unmatched_edges,
 )
 from deform_studio.meshing.welding import open_edges, weld
 from deform_studio.meshing.wording import counted
@@ -36,8 +43,15 @@ def mend(points: np.ndarray, faces: np.ndarray) -> Mended:
     """Weld cracks, settle the winding, fill holes, and set aside what has no inside."""
     points, faces, notes = weld(points, faces)
     points, faces, turned = wound_shells(points, faces)
-    holes = hole_patches(points, faces)
-    given = len(faces)
+    shell = piece_labels(len(points), faces)[faces[:, 0]]
+    # Turning a whole shell is no repair: that is how files mark a void.
+    wrong = np.bincount(shell, turned)
+    if mixed := int(np.minimum(wrong, np.bincount(shell) - wrong).sum()):
+        notes.append(f"Turned {counted(mixed, 'triangle')} that faced the wrong way.")
+    sound, holes = (faces, []) if is_closed(faces) else _closed_up(points, faces)
+    if len(sound) < len(faces):
+        notes.append(f"Replaced {counted(len(faces) - len(sound), 'tangled triangle')}.")
+    faces, given = sound, len(sound)
     faces = np.vstack([faces, *holes])
     is_patch = np.arange(len(faces)) >= given
 
@@ -49,10 +63,6 @@ def mend(points: np.ndarray, faces: np.ndarray) -> Mended:
     inward = volumes[shell] < 0
     faces[inward] = faces[inward, ::-1]
 
-    # Turning a whole shell is no repair: that is how files mark a void.
-    wrong = np.bincount(shell[:given], turned)
-    if mixed := int(np.minimum(wrong, np.bincount(shell[:given]) - wrong)[solid].sum()):
-        notes.append(f"Turned {counted(mixed, 'triangle')} that faced the wrong way.")
     if filled := sum(solid[point_shell[hole[0, 0]]] for hole in holes):
         share = patched[solid].sum() / real.sum()
         notes.append(f"Filled {counted(filled, 'hole')} ({share:.1%} of the surface).")
@@ -73,32 +83,71 @@ def wound_shells(
 
     A shell is what hangs together across edges that have exactly two faces.
     """
-    count = len(faces)
-    start, end, _ = half_edges(faces)
     twin = twins(faces)
-    edges = np.flatnonzero(twin >= 0)
-    # Each face appears twice, as it is and turned over, and is linked to the sides that agree.
-    face, other = edges // 3, twin[edges] // 3 + count * (start[twin[edges]] != end[edges])
-    links = np.r_[face, face + count], np.r_[other, (other + count) % (2 * count)]
-    sides = connected_labels(2 * count, *links).reshape(2, count)
+    edges = np.flatnonzero(twin > np.arange(len(twin)))
+    sides = _sides(faces, edges, twin[edges])
+    if (sides[0] == sides[1]).any():
+        # A twisted shell cannot agree everywhere, so it disagrees at its least reliable edges.
+        edges = _reliable_tree(points, faces, edges, twin[edges])
+        sides = _sides(faces, edges, twin[edges])
     turned = sides[0] > sides[1]
     faces = np.where(turned[:, None], faces[:, ::-1], faces)
     keys, rows = np.unique(sides.min(axis=0)[:, None] * len(points) + faces, return_inverse=True)
     return points[keys % len(points)], rows.reshape(-1, 3), turned
 
 
+def _sides(faces: np.ndarray, edges: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Labels (2, F) for each face as it is and turned over, equal where their windings agree."""
+    count = len(faces)
+    start, end, _ = half_edges(faces)
+    face, other = edges // 3, others // 3 + count * (start[others] != end[edges])
+    links = np.r_[face, face + count], np.r_[other, (other + count) % (2 * count)]
+    return connected_labels(2 * count, *links).reshape(2, count)
+
+
+def _reliable_tree(
+    points: np.ndarray, faces: np.ndarray, edges: np.ndarray, others: np.ndarray
+) -> np.ndarray:
+    """Just enough of the `edges` to connect the faces: long ones, whose faces lie open."""
+    start, end, apex = half_edges(faces)
+    a, b, c, d = points[[start[edges], end[edges], apex[edges], apex[others]]]
+    folding = dot(shape_quality(a, b, c)[0], shape_quality(a, b, d)[0])
+    order = np.argsort(folding - length(b - a))
+    ranks = coo_array(
+        (np.argsort(order) + 1, (edges // 3, others // 3)), shape=(len(faces), len(faces))
+    )
+    return edges[order[minimum_spanning_tree(ranks).data.astype(int) - 1]]
+
+
+def _closed_up(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The faces that can stay, and patches for the holes. Those at knots in the surface cannot."""
+    knots = unmatched_edges(faces) & (faces_on_edge(faces) > 1)
+    faces = faces[~knots.reshape(-1, 3).any(axis=1)]
+    for _ in range(3):
+        holes = hole_patches(points, faces)
+        whole = np.vstack([faces, *holes])
+        spoilt = half_edges(whole)[0][unmatched_edges(whole)]
+        if not len(spoilt) or not len(kept := _cut_round(faces, spoilt)):
+            break
+        faces = kept
+    else:
+        holes = hole_patches(points, faces)
+    return faces, holes
+
+
+def _cut_round(faces: np.ndarray, spoilt: np.ndarray) -> np.ndarray:
+    """The faces that touch none of the points `spoilt`, less the scraps that the cut sets free."""
+    kept = faces[~np.isin(faces, spoilt).any(axis=1)]
+    pieces = piece_labels(faces.max() + 1, kept)[kept[:, 0]]
+    is_open = np.isin(pieces, pieces[open_edges(kept) // 3])
+    return kept[(np.bincount(pieces)[pieces] > 40) | ~is_open]
+
+
 def cut_and_patch(
     points: np.ndarray, faces: np.ndarray, spoilt: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """A closed surface with the `spoilt` faces and those round them replaced, if that works."""
-    touched = np.zeros(len(points), dtype=bool)
-    touched[faces[spoilt]] = True
-    kept = faces[~touched[faces].any(axis=1)]
-    # Scraps that the cut sets free would be closed into bodies of their own.
-    pieces = piece_labels(len(points), kept)[kept[:, 0]]
-    kept = kept[
-        (np.bincount(pieces)[pieces] > 40) | ~np.isin(pieces, pieces[open_edges(kept) // 3])
-    ]
+    kept = _cut_round(faces, faces[spoilt])
     if not len(kept):
         return None
     faces = np.vstack([kept, *hole_patches(points, kept)])

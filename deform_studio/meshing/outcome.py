@@ -8,7 +8,6 @@ from deform_studio.geometry.frame import Frame
 from deform_studio.geometry.shapes import Cloud, Shape, Solid, Surface
 from deform_studio.geometry.topology import drop_unused, piece_labels
 from deform_studio.meshing import routes
-from deform_studio.meshing.bodies import void_seeds
 from deform_studio.meshing.sizing import Sizing
 from deform_studio.meshing.triangles import face_areas
 from deform_studio.meshing.wording import Unmeshable, counted
@@ -53,7 +52,7 @@ def _figures(outcome: routes.Outcome, scale: float) -> dict:
         "method": outcome.method,
         "element_size": float(scale * solid.metadata["element_size"]),
         "bodies": int(piece_labels(len(solid.points), solid.tets).max()) + 1,
-        "voids": len(void_seeds(*drop_unused(solid.points, solid.faces))),
+        "voids": solid.metadata["voids"],
         "distance_to_input": scale * to_input,
         "distance_from_input": scale * from_input,
         "largest_distance": scale * max(fit.spread(1)),

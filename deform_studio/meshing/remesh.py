@@ -23,16 +23,16 @@ _SLACK_AND_POINTS = (
 
 
 def remesh(
-    points: np.ndarray, faces: np.ndarray, size: float, freedom: np.ndarray
+    points: np.ndarray, faces: np.ndarray, size: float, grain: float, freedom: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The surface again, with edges near `size` and shorter ones round small details.
 
-    `freedom` (N,), from 0 to 1, is lowered where the surface must be followed more closely.
+    Bumps lower than `grain` are noise. `freedom` (N,), from 0 to 1, is lowered where the surface must be followed more closely.
     """
     original = ClosestPoints(points, faces)
     even = even_point_count(face_areas(points, faces).sum(), size)
-    skin = Skin(points, faces, freedom, size, 0.0, np.random.default_rng(0))
-    for skin.slack, allowed in _SLACK_AND_POINTS:
+    skin = Skin(points, faces, freedom, size, grain, 0.0, np.random.default_rng(0))
+    for skin.slack, allowed in _SLACK_AND_POINTS[2 if grain else 0 :]:
         if _settle(skin, original, allowed * even):
             break
     for _ in range(2):

@@ -9,7 +9,7 @@ from deform_studio.geometry.density import find_strays
 from deform_studio.geometry.shapes import Cloud, Shape, Solid, Surface
 from deform_studio.meshing.bodies import unite
 from deform_studio.meshing.filling import fill
-from deform_studio.meshing.fit import SHARE, TOLERANCE, Fit, measure_fit
+from deform_studio.meshing.fit import TOLERANCE, Fit, measure_fit
 from deform_studio.meshing.mending import Mended, mend
 from deform_studio.meshing.samples import Samples, cloud_samples, surface_samples
 from deform_studio.meshing.sizing import Sizing
@@ -18,8 +18,9 @@ from deform_studio.meshing.walls import grid_wall, offset_wall
 from deform_studio.meshing.wording import NoInside, Unmeshable, counted
 from deform_studio.meshing.wrapping import wrap
 
-_MOST_INVENTED = 0.4
+_MOST_SHEETS = 0.3  # of a surface: with more loose sheets than this, mending is not tried
 _PATCH_PITCH = 0.004
+_GRAIN = 0.15  # of a cell: how rough a contour is
 
 
 @dataclass
@@ -42,13 +43,21 @@ def from_surface(surface: Surface, sizing: Sizing) -> Outcome:
     try:
         return _kept(surface, mended, patches, sizing)
     except Unmeshable as fault:
-        reason = f"The surface {fault}, so it was rebuilt on a grid, which rounds sharp edges."
+        reason = str(fault)
     patched = Surface(
         np.vstack([surface.points, mended.patches.reshape(-1, 3)]),
         np.vstack([surface.faces, patch_faces + len(surface.points)]),
     )
-    outcome = _wrapped(surface, surface_samples(patched, sizing.detail), patches, sizing)
-    return replace(outcome, notes=[*mended.notes, reason, *outcome.notes])
+    try:
+        outcome = _wrapped(surface, surface_samples(patched, sizing.detail), patches, sizing)
+    except NoInside:
+        if mended.sheet_share > _MOST_SHEETS:
+            raise
+        raise Unmeshable(
+            f"{reason}, and its walls are too thin to rebuild. Try a finer detail, or repair it"
+        ) from None
+    note = f"The surface {reason}, so it was rebuilt on a grid, which rounds sharp edges."
+    return replace(outcome, notes=[*mended.notes, note, *outcome.notes])
 
 
 def from_cloud(cloud: Cloud, sizing: Sizing) -> Outcome:
@@ -78,12 +87,14 @@ def from_sheet(sheet: Shape, thickness: float, sizing: Sizing, scale: float) -> 
         strays = find_strays(sheet.points)
         samples = cloud_samples(sheet.points[~strays], sizing.detail)
         note = " ".join([*_stray_notes(strays), note])
-    return _walled(grid_wall(samples, thickness, scale), sizing, note)
+    return _walled(grid_wall(samples, thickness, scale), sizing, note, _GRAIN * samples.cell)
 
 
-def _walled(wall: Surface, sizing: Sizing, note: str) -> Outcome:
-    solid = fill(wall.points, wall.faces, sizing)
-    return Outcome(solid, _checked(solid, wall, np.empty((0, 3))), "wall", [note])
+def _walled(wall: Surface, sizing: Sizing, note: str, grain: float = 0.0) -> Outcome:
+    solid = fill(wall.points, wall.faces, sizing, grain)
+    fit = measure_fit(solid, wall, np.empty((0, 3)))
+    fit.check(wall)
+    return Outcome(solid, fit, "wall", [note])
 
 
 def _stray_notes(strays: np.ndarray) -> list[str]:
@@ -91,18 +102,18 @@ def _stray_notes(strays: np.ndarray) -> list[str]:
 
 
 def _kept(surface: Surface, mended: Mended, patches: np.ndarray, sizing: Sizing) -> Outcome:
-    if not mended.closed or mended.sheet_share > 0.3:
+    if not mended.closed or mended.sheet_share > _MOST_SHEETS:
         raise Unmeshable("could not be closed")
     points, faces, joined = unite(mended.points, mended.faces)
     solid = fill(points, faces, sizing)
-    fit = _checked(solid, surface, patches)
+    fit = measure_fit(solid, surface, patches)
     notes = [*mended.notes, *joined, *solid.notes]
     if mended.sheet_share:
-        if np.quantile(fit.from_input, 0.995) > TOLERANCE * surface.diagonal:
+        if np.quantile(fit.from_input, 0.995) > TOLERANCE / 2 * surface.diagonal:
             raise Unmeshable("has parts without thickness")
-        notes.append(
-            f"Left out loose triangles that enclose nothing ({mended.sheet_share:.1%} of the area)."
-        )
+        share = f"{100 * mended.sheet_share:.2g}% of the area"
+        notes.append(f"Left out loose triangles that enclose nothing ({share}).")
+    fit.check(surface)
     return Outcome(solid, fit, "repaired" if notes else "exact", notes)
 
 
@@ -117,29 +128,11 @@ def _wrapped(given: Shape, samples: Samples, patches: np.ndarray, sizing: Sizing
 
 def _wrapped_once(given: Shape, samples: Samples, patches: np.ndarray, sizing: Sizing) -> Outcome:
     wrapping = wrap(samples)
-    solid = fill(wrapping.points, wrapping.faces, sizing)
+    solid = fill(wrapping.points, wrapping.faces, sizing, _GRAIN * samples.cell)
     patches = np.vstack([patches, wrapping.patches])
-    fit = _checked(solid, given, patches, samples.gap, samples.noise)
+    fit = measure_fit(solid, given, patches, samples.gap)
+    fit.check(given, samples.gap, samples.noise)
     notes = []
     if fit.invented_share >= 0.001 and isinstance(given, Cloud):
         notes.append(f"Closed gaps: {fit.invented_share:.1%} of the surface is invented.")
     return Outcome(solid, fit, "rebuilt", notes, wrapping.thin_share, wrapping.least_wall)
-
-
-def _checked(
-    solid: Solid, given: Shape, patches: np.ndarray, gap: float = 0.0, noise: float = 0.0
-) -> Fit:
-    fit = measure_fit(solid, given, patches, gap)
-    if fit.invented_share > _MOST_INVENTED:
-        raise Unmeshable(
-            f"is too incomplete: {fit.invented_share:.0%} of a solid's surface would be invented"
-        )
-    to_input, from_input = fit.spread()
-    # Between the points of a sparse cloud, even the true surface is far from all of them.
-    allowed = max(TOLERANCE * given.diagonal, 3 * noise)
-    if to_input > max(allowed, gap) or from_input > allowed:
-        raise Unmeshable(
-            f"gave no solid that fits it: {1 - SHARE:.0%} of the best one's surface was more than "
-            f"{max(to_input, from_input) / given.diagonal:.1%} of its size away"
-        )
-    return fit

@@ -9,6 +9,7 @@ from deform_studio.geometry.neighbours import nearest
 from deform_studio.geometry.sampling import random_rows, sample_surface
 from deform_studio.geometry.shapes import Surface
 from deform_studio.meshing.triangles import cover, dot, face_areas
+from deform_studio.meshing.wording import FEWEST_POINTS, TooFewPoints, Unmeshable
 from deform_studio.runtime.progress import report
 
 # The most cells in the bounding box, and on the surface.
@@ -27,6 +28,7 @@ class Samples:
     cell: float
     spacing: float
     gap: float
+    measured: np.ndarray  # the points before any smoothing, to which the surface is finally drawn
     noise: float = 0.0
 
     def blurred(self) -> "Samples":
@@ -42,7 +44,7 @@ def surface_samples(surface: Surface, detail: str) -> Samples:
     points = surface.points @ axes
     cell = _cell(points[surface.faces.ravel()], face_areas(points, surface.faces).sum(), detail)
     covering, _ = cell_means(cover(points, surface.faces, 0.6 * cell)[0], 0.7 * cell)
-    return Samples(covering, axes, cell, 0.7 * cell, _LEAST_GAP * cell)
+    return Samples(covering, axes, cell, 0.7 * cell, _LEAST_GAP * cell, covering)
 
 
 def cloud_samples(points: np.ndarray, detail: str) -> Samples:
@@ -50,13 +52,17 @@ def cloud_samples(points: np.ndarray, detail: str) -> Samples:
     axes = _tight_axes(points[random_rows(len(points), 5000)])
     points = points @ axes
     few = np.unique(points[random_rows(len(points), 5000)], axis=0)
+    if len(few) < FEWEST_POINTS:
+        raise TooFewPoints
     cell = _cell(points, len(few) * _spacing_and_gap(few)[0] ** 2, detail)
     smooth, noise = _denoised(points, cell)
     even, _ = cell_means(smooth, 0.7 * cell)
     spacing, gap = _spacing_and_gap(even)
     # A handful of points does not deserve a fine grid, and their ball would need a wide margin.
     cell = max(cell, gap / 12)
-    return Samples(even, axes, cell, spacing, max(gap, _LEAST_GAP * cell, 2 * noise), noise)
+    gap = max(gap, _LEAST_GAP * cell, 2 * noise)
+    measured = points[random_rows(len(points), 400_000)] if noise else even
+    return Samples(even, axes, cell, spacing, gap, measured, noise)
 
 
 def _tight_axes(points: np.ndarray) -> np.ndarray:
@@ -104,4 +110,11 @@ def _denoised(points: np.ndarray, cell: float) -> tuple[np.ndarray, float]:
                 means, _ = cell_means(pressed, 0.7 * cell)
             return means, float(noise)
         count //= 2
+    else:
+        if (
+            len(points) > 10_000
+            and noise > 0.6 * width
+            and np.median(kurtosis(planes.heights)) > ONE_LAYER
+        ):
+            raise Unmeshable("is too noisy for a surface to be found in it. Denoise it first")
     return points, 0.0

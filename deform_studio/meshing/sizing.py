@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
 
 from deform_studio.meshing.wording import Unmeshable
 from deform_studio.runtime.errors import InputError
 
 # Unknowns on quadratic elements that an even mesh aims for. Small details may double them.
-DETAILS = {"coarse": 13_000, "normal": 45_000, "fine": 160_000}
+DETAILS = {"coarse": 15_000, "normal": 52_000, "fine": 180_000}
 MOST_UNKNOWNS = 5_000_000
 _UNKNOWNS_A_POINT = 18
 # Inner tetrahedra may be this much larger than the surface's triangles.
@@ -26,8 +25,9 @@ class Sizing:
     def size_for(self, area: float, volume: float) -> float:
         """The edge length for a solid of that area and volume."""
         if self.size is None:
-            scale, wanted = np.sqrt(area), DETAILS[self.detail]
-            return brentq(lambda size: _unknowns(area, volume, size) - wanted, 1e-6 * scale, scale)
+            # The surface's unknowns fall with the square of the size, and the inner ones its cube.
+            cubic = DETAILS[self.detail], 0, -_unknowns(area, 0, 1), -_unknowns(0, volume, 1)
+            return float(np.roots(cubic).real.max())
         if (unknowns := _unknowns(area, volume, self.size)) > MOST_UNKNOWNS:
             raise InputError(
                 f"That element size would give about {unknowns:,.0f} unknowns, and the limit is "
@@ -37,7 +37,7 @@ class Sizing:
 
     def check_points(self, count: int) -> None:
         """Refuse a surface whose details need far more points than were asked for."""
-        most = MOST_UNKNOWNS if self.size else 6 * max(DETAILS[self.detail], DETAILS["normal"])
+        most = MOST_UNKNOWNS if self.size else 4 * max(DETAILS[self.detail], DETAILS["normal"])
         if _UNKNOWNS_A_POINT * count > most:
             raise Unmeshable(f"has too many small details for {self.detail} detail")
 

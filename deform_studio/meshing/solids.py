@@ -8,14 +8,13 @@ from numpy.typing import ArrayLike
 
 from deform_studio.geometry.sampling import as_cloud, random_rows
 from deform_studio.geometry.shapes import Shape, Solid, Surface, as_shape
-from deform_studio.meshing.rough import pruned_delaunay, voxel_solid
 from deform_studio.meshing.sizing import DETAILS
-from deform_studio.meshing.wording import Unmeshable
+from deform_studio.meshing.wording import FEWEST_POINTS, TooFewPoints, Unmeshable
 from deform_studio.runtime.errors import InputError
 
 METHODS = ("auto", "voxel", "delaunay")
 _FINEST_VOXELS = 128
-_FEWEST_POINTS, _MOST_ROUGH_POINTS = 30, 50_000
+_MOST_ROUGH_POINTS = 50_000
 
 
 def tetrahedralize(
@@ -47,10 +46,8 @@ def tetrahedralize(
             raise InputError("A volume mesh is used as it is, so it takes no wall thickness.")
         return shape
     try:
-        if not isinstance(shape, Surface) and len(shape.points) < _FEWEST_POINTS:
-            raise Unmeshable(
-                f"has too few points for a solid: at least {_FEWEST_POINTS} are needed"
-            )
+        if not isinstance(shape, Surface) and len(shape.points) < FEWEST_POINTS:
+            raise TooFewPoints
         if not shape.diagonal:
             raise Unmeshable("has no size: all its points are in one place")
         if method == "auto":
@@ -85,6 +82,8 @@ def _check_length(name: str, value: float | None, method: str) -> None:
 
 
 def _rough_solid(shape: Shape, method: str, resolution: int) -> Solid:
+    from deform_studio.meshing.rough import pruned_delaunay, voxel_solid
+
     points = as_cloud(shape, max(2048, 16 * resolution**2)).points
     if method == "voxel":
         most = max(_MOST_ROUGH_POINTS, 16 * resolution**2)

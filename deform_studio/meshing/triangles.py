@@ -46,6 +46,17 @@ def is_among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     return ordered[np.minimum(np.searchsorted(ordered, keys), len(ordered) - 1)] == keys
 
 
+def faces_on_edge(faces: np.ndarray) -> np.ndarray:
+    """For each half-edge, how many faces share its edge."""
+    return repeat_counts(edge_keys(*half_edges(faces)[:2]))
+
+
+def repeat_counts(keys: np.ndarray) -> np.ndarray:
+    """How often each key occurs."""
+    _, group, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return counts[group]
+
+
 def twins(faces: np.ndarray) -> np.ndarray:
     """The other half-edge on each half-edge's edge, or -1 unless exactly two faces share it."""
     keys = edge_keys(*half_edges(faces)[:2])
@@ -86,11 +97,15 @@ def offset_steps(
     return np.linalg.solve(matrices + 1e-30 * np.eye(3), pulls[..., None])[..., 0]
 
 
-def is_closed(faces: np.ndarray) -> bool:
-    """Whether every edge joins exactly two faces that are wound the same way."""
+def unmatched_edges(faces: np.ndarray) -> np.ndarray:
+    """Which half-edges do not join exactly two faces that are wound the same way."""
     start, end, _ = half_edges(faces)
     twin = twins(faces)
-    return bool((twin >= 0).all() and (start[twin] == end).all())
+    return (twin < 0) | (start[twin] != end)
+
+
+def is_closed(faces: np.ndarray) -> bool:
+    return not unmatched_edges(faces).any()
 
 
 def enclosed_volumes(points: np.ndarray, faces: np.ndarray) -> np.ndarray:

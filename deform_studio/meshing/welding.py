@@ -4,18 +4,19 @@ import numpy as np
 
 from deform_studio.geometry.neighbours import build_tree, nearest
 from deform_studio.geometry.topology import connected_labels, drop_unused
-from deform_studio.meshing.triangles import dot, edge_keys, half_edges, length
+from deform_studio.meshing.triangles import dot, edge_keys, faces_on_edge, half_edges, length
+from deform_studio.meshing.wording import counted
 from deform_studio.runtime.progress import report
 
 _ROUNDING = 2e-6
-_CRACK_WIDTHS = (_ROUNDING, 1e-4, 1e-3, 4e-3, 1.5e-2)
+# Widths of cracks, and the share of the open edges that welding at that width must close. A wide
+# weld that closes only a few has found the rims of holes, not the two sides of a crack.
+_CRACKS = ((_ROUNDING, 0), (2e-5, 0), (3e-4, 0.03), (1.5e-3, 0.1), (5e-3, 0.3), (1.5e-2, 0.3))
 
 
 def open_edges(faces: np.ndarray) -> np.ndarray:
     """The half-edges that no other face shares."""
-    keys = edge_keys(*half_edges(faces)[:2])
-    _, first, counts = np.unique(keys, return_index=True, return_counts=True)
-    return np.sort(first[counts == 1])
+    return np.flatnonzero(faces_on_edge(faces) == 1)
 
 
 def weld(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[str]]:
@@ -24,19 +25,21 @@ def weld(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     distinct = _distinct(faces)
     notes = []
     if len(distinct) < len(faces):
-        notes.append(f"Removed {len(faces) - len(distinct):,} repeated triangles.")
-    faces = distinct
-    edges = open_edges(faces)
-    before = len(edges)
-    for close_up in (_joined_points, _joined_edges):
-        for width in _CRACK_WIDTHS:
-            if len(edges):
-                report("Welding cracks")
-                joined = _distinct(close_up(points, faces, edges, width))
-                if len(remaining := open_edges(joined)) < len(edges) and len(joined):
-                    faces, edges = joined, remaining
-    if len(edges) < before:
-        notes.append(f"Welded cracks along {before - len(edges):,} open edges.")
+        notes.append(f"Removed {counted(len(faces) - len(distinct), 'repeated triangle')}.")
+    faces, sharing = distinct, faces_on_edge(distinct)
+    before = (sharing == 1).sum()
+    for width, least_share in _CRACKS:
+        for close_up in (_joined_points, _joined_edges):
+            if not len(edges := np.flatnonzero(sharing == 1)):
+                break
+            report("Welding cracks")
+            joined = _distinct(close_up(points, faces, edges, width))
+            now = faces_on_edge(joined)
+            gain = len(edges) - (now == 1).sum() - ((now > 2).sum() - (sharing > 2).sum())
+            if gain > least_share * len(edges) and len(joined):
+                faces, sharing = joined, now
+    if (closed := before - (sharing == 1).sum()) > 0:
+        notes.append(f"Welded cracks along {counted(closed, 'open edge')}.")
     return *drop_unused(points, faces), notes
 
 

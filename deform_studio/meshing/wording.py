@@ -1,10 +1,18 @@
 """Words for notes and refusals."""
 
+from deform_studio.geometry.shapes import Solid
 from deform_studio.runtime.errors import InputError
+
+FEWEST_POINTS = 30
 
 
 class Unmeshable(InputError):
     """One way of making the solid failed. The message completes "The shape ..."."""
+
+
+class TooFewPoints(Unmeshable):
+    def __init__(self) -> None:
+        super().__init__(f"has too few points for a solid: it needs {FEWEST_POINTS} different ones")
 
 
 class NoInside(Unmeshable):
@@ -23,3 +31,19 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     ('1 hole', '1,200 bodies')
     """
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def describe_solid(solid: Solid) -> str:
+    """A solid's size and, if it was made here, how closely it follows its input."""
+    tets = counted(len(solid.tets), "tetrahedron", "tetrahedra")
+    text = f"The solid has {tets} and a volume of {solid.volume:.6g}."
+    if "distance_to_input" not in solid.metadata:
+        return text
+    spreads = solid.metadata["distance_to_input"], solid.metadata["distance_from_input"]
+    distance = max(*spreads, 1e-5 * solid.diagonal)
+    if solid.metadata["largest_distance"] < 1e-6 * solid.diagonal:
+        return f"{text} It follows the input exactly."
+    return (
+        f"{text} Both ways, 95% of the surface is within {distance:.2g} of the input "
+        f"({100 * distance / solid.diagonal:.2g}% of its size)."
+    )

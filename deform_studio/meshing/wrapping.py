@@ -37,25 +37,28 @@ class Wrapping:
 def wrap(samples: Samples) -> Wrapping:
     """The surface of the solid that the samples enclose."""
     grid = Grid.around(samples.points, samples.cell, margin=1.5 * samples.gap + 3 * samples.cell)
-    points = grid.enter(samples.points)
+    points, spacing = grid.enter(samples.points), samples.spacing / grid.cell
     space = _sealed_space(points, grid.shape, samples.gap / grid.cell)
-    gap = space.gap
+    patches, gap = space.points[len(points) :], space.gap
     report("Telling inside from outside")
-    field = _drawn_to_points(_depth(space), space.points, gap, samples.spacing / grid.cell)
-    thin = _thin(field, space.points, samples.spacing / grid.cell)
+    depth = _depth(space)
+    measured = np.vstack([grid.enter(samples.measured), patches])
+    # Points deeper than this are inner walls, or lie in gaps that the ball did not enter.
+    band = 0.45 * gap + 0.5 + 3 * samples.noise / grid.cell
+    outer = measured[np.abs(values_at(depth, measured)) < band]
+    # Noise is averaged over enough points to leave bumps of under a tenth of a cell.
+    calming = 3.5 * samples.noise / grid.cell * spacing * np.sqrt(len(points) / len(measured))
+    field = _drawn_to_points(depth, outer, max(0.5 * spacing, 0.8, calming))
+
+    thin = _thin(field, space.points, spacing)
     thin_share = float(thin[: len(points)].mean())
-    refuse_sheet(samples, thin_share, bodies=ndimage.label(space.clearance < gap)[1])
+    refuse_sheet(samples, thin_share, bodies=ndimage.label(space.clearance < 0.7 * gap)[1])
     if thin.any():
         report("Giving thin parts a wall")
         field = np.maximum(field, wall_field(space.points, thin, grid.shape, gap, LEAST_HALF_WALL))
     corners, faces = contour(_without_specks(field))
-    return Wrapping(
-        samples.leave(grid.leave(corners)),
-        faces,
-        samples.leave(grid.leave(space.points[len(points) :])),
-        thin_share,
-        2 * LEAST_HALF_WALL * grid.cell,
-    )
+    corners, patches = (samples.leave(grid.leave(places)) for places in (corners, patches))
+    return Wrapping(corners, faces, patches, thin_share, 2 * LEAST_HALF_WALL * grid.cell)
 
 
 def _sealed_space(points: np.ndarray, shape: tuple[int, ...], gap: float) -> Space:
@@ -77,14 +80,10 @@ def _depth(space: Space) -> np.ndarray:
     return distance_from_nodes(centres) - space.clearance[tuple(centres)]
 
 
-def _drawn_to_points(
-    depth: np.ndarray, points: np.ndarray, gap: float, spacing: float
-) -> np.ndarray:
-    """Smooth away the ball's dents, and shift the zero level back onto the outer points."""
-    width = max(0.5 * spacing, 0.8)
+def _drawn_to_points(depth: np.ndarray, outer: np.ndarray, width: float) -> np.ndarray:
+    """Smooth away the ball's dents, and shift the zero level back onto the `outer` points."""
     field = ndimage.gaussian_filter(depth, width, truncate=3)
-    outer = points[values_at(depth, points) < 0.45 * gap + 0.5]
-    nodes = np.ravel_multi_index(node_of(outer), field.shape)
+    nodes = np.ravel_multi_index(node_of(outer), field.shape, mode="clip")
 
     def spread(values: np.ndarray) -> np.ndarray:
         sums = np.bincount(nodes, values, field.size).astype(np.float32).reshape(field.shape)
