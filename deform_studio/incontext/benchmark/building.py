@@ -188,8 +188,9 @@ def _label_makers(
         rows, target = candidates(index), queries.parts(index)
         if task == LABELLING:
             wanted = frozenset(np.unique(target).tolist())
-            missing = np.array([len(wanted - part_set(row)) for row in rows])
-            rows = rows[missing == missing.min()]
+            # The same parts where some prompt has them: else the fewest missing, then extra.
+            odd = [(len(wanted - part_set(row)), len(part_set(row) - wanted)) for row in rows]
+            rows = rows[(np.array(odd) == min(odd)).all(axis=1)]
         chosen = int(dice.random.choice(rows))
         variant = dice.random.choice(VARIANTS) if task == SEGMENTATION else "clean"
         prompt = _labelled(prompts, chosen, variant, dice, options)

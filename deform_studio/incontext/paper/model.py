@@ -24,7 +24,9 @@ from deform_studio.incontext.paper.patches import (
     patches_at,
 )
 from deform_studio.incontext.paper.tasks import LABEL_POINTS, patch_labels
+from deform_studio.incontext.prompts import DENSIFYING_FROM, shows_parts
 from deform_studio.runtime.errors import InputError, StudioError
+from deform_studio.runtime.memory import keep_freed_memory
 from deform_studio.runtime.progress import report
 
 DRAWN_POINTS = PATCHES * PATCH_SIZE
@@ -51,6 +53,7 @@ class PaperModel(Model):
     network: PaperNetwork
 
     def __init__(self, network: PaperNetwork) -> None:
+        keep_freed_memory()
         self.network = network.eval()
         self._read = lru_cache(_REMEMBERED_PROMPTS)(self._read_afresh)
 
@@ -64,7 +67,7 @@ class PaperModel(Model):
     ) -> Prediction:
         before, query = rows.without_padding(before), rows.without_padding(query)
         prompt = _prepare(before, after)
-        frame = choose_frame(before, query) if frame == "auto" else frame
+        frame = _likely_frame(before, query) if frame == "auto" else frame
         place = prompt.frame if frame == "shared" else _own_frame(prompt.frame, before, query)
         if prompt.labels is not None:
             if count not in (None, len(query.points)):
@@ -99,7 +102,9 @@ class PaperModel(Model):
         before = rows.without_padding(before)
         prompt = _prepare(before, after)
         if prompt.labels is not None:
-            fidelity = np.mean(self._label(prompt, before, prompt.frame) == after.fields["part"])
+            fidelity = np.mean(
+                self._label(prompt, after, prompt.frame) == after.fields["part"].ravel()
+            )
             summary = f"Labels {len(prompt.labels)} parts."
         else:
             answer = self._redraw(prompt, prompt.before)[1]
@@ -160,22 +165,25 @@ def _prepare(before: Shape, after: Shape) -> _Prompt:
     if shows_parts(before, after):
         return _label_prompt(frame, after)
     growth = len(after.points) / len(before.points)
-    if isinstance(before, Cloud) and isinstance(after, Cloud) and growth >= rows.DENSIFYING_FROM:
+    if isinstance(before, Cloud) and isinstance(after, Cloud) and growth >= DENSIFYING_FROM:
         return _Prompt(frame, *rows.sparse_pair(before, after), growth)
     return _Prompt(frame, *rows.matched_pair(before, after))
 
 
 def _label_prompt(frame: Frame, labelled: Shape) -> _Prompt:
-    labels = np.unique(labelled.fields["part"])
+    parts = labelled.fields["part"]
+    if parts.size != len(parts):
+        raise InputError(f'The field "part" must hold one label a point, not {parts.shape[1:]}.')
+    labels, numbers = np.unique(parts.ravel(), return_inverse=True)
     if len(labels) > len(LABEL_POINTS):
         raise InputError(
             f"The paper's network tells {len(LABEL_POINTS)} parts apart, not {len(labels):,}."
         )
     # A trained network knows ShapeNetPart's numbers, so those keep their own label points.
-    known = np.isin(labels, np.arange(len(LABEL_POINTS))).all()
+    known = labels.dtype.kind in "iuf" and np.isin(labels, np.arange(len(LABEL_POINTS))).all()
     places = LABEL_POINTS[labels.astype(int).tolist()] if known else LABEL_POINTS[: len(labels)]
-    cloud = rows.thinned(labelled)
-    targets = places.numpy()[np.searchsorted(labels, cloud.fields["part"])]
+    cloud = rows.thinned(labelled.with_fields(part=numbers))
+    targets = places.numpy()[cloud.fields["part"]]
     return _Prompt(frame, rows.filled(cloud.points), rows.filled(targets), 1.0, labels, places)
 
 
@@ -185,11 +193,8 @@ def _own_frame(frame: Frame, before: Shape, query: Shape) -> Frame:
     return Frame(own.leave(theirs.enter(frame.centre)), frame.radius * own.radius / theirs.radius)
 
 
-def choose_frame(before: Shape, query: Shape) -> str:
+def _likely_frame(before: Shape, query: Shape) -> str:
+    """The network knows the unit ball alone, so only a query that fills the prompt's shares it."""
     theirs, own = Frame.around(before.points), Frame.around(query.points)
     near = np.linalg.norm(theirs.enter(own.centre)) < 0.3
     return "shared" if near and 0.6 < own.radius / theirs.radius < 1.7 else "own"
-
-
-def shows_parts(before: Shape, after: Shape) -> bool:
-    return "part" in after.fields and "part" not in before.fields

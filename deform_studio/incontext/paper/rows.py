@@ -9,9 +9,6 @@ from deform_studio.incontext.corruptions import POINTS
 from deform_studio.incontext.motion.matched import rows_match
 from deform_studio.incontext.motion.unmatched import fit_unmatched
 
-# A prompt whose after has this many times its before's points shows densifying.
-DENSIFYING_FROM = 1.5
-
 
 def zero_padded(values: np.ndarray) -> np.ndarray:
     padded = np.zeros((POINTS, *values.shape[1:]), values.dtype)
