@@ -14,6 +14,7 @@ from deform_studio.geometry.shapes import TET_EDGES, Solid
 if TYPE_CHECKING:
     from deform_studio.elasticity.result import Result
 
+FINER = 0.63  # the element size that gives about four times as many elements
 SETTLED = 0.1  # figures that move by less than this share can be trusted
 
 # A 10-node tetrahedron as eight: four at its corners, and four round one of its three diagonals.

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from deform_studio import formats
 from deform_studio.elasticity.calculix import write_job
+from deform_studio.elasticity.quantities import parse_quantity
+from deform_studio.geometry.shapes import Surface
 from deform_studio.runtime.atomic import check_writable
 from deform_studio.runtime.errors import InputError
 
@@ -16,13 +18,11 @@ if TYPE_CHECKING:
 # What each suffix saves.
 EXPORTS = {
     ".vtu": "the solid at rest with every result",
-    ".vtk": "the solid at rest with every result",
     ".stl": "the deformed surface",
     ".ply": "the deformed surface with its stress",
-    ".obj": "the deformed surface",
     ".inp": "a CalculiX job",
 }
-_SURFACE_FIELDS = ("colour", "von_mises", "safety_factor", "outside_linear_theory")
+_SURFACE_FIELDS = ("colour", "displacement", "von_mises", "safety_factor", "outside_linear_theory")
 
 
 def check_destination(path: str | os.PathLike[str], overwrite: bool) -> Path:
@@ -39,15 +39,13 @@ def export(
     if suffix == ".inp":
         write_job(path, result.study, result.material, result.loads, result.warnings, overwrite)
         return result.warnings
-    if suffix in (".vtu", ".vtk"):
+    if suffix == ".vtu":
         return (*formats.write(path, result.as_solid(), overwrite=overwrite), *result.warnings)
-    surface = result.as_solid(exaggeration).boundary()
-    # The name goes into the file's header, which is all that STL has to carry a warning in.
-    marked = "outside linear theory, " if result.outside_linear_theory else ""
-    kept = _SURFACE_FIELDS if suffix == ".ply" else ()
-    surface = replace(
-        surface,
-        fields={name: values for name, values in surface.fields.items() if name in kept},
-        name=f"{marked}deformed {exaggeration:g} times, in {result.unit.replace('µ', 'u')}",
-    )
+    moved = result.as_solid(parse_quantity(exaggeration, "number"))
+    surface = moved.boundary()
+    if suffix == ".ply":
+        fields = {name: surface.fields[name] for name in _SURFACE_FIELDS if name in surface.fields}
+        surface = replace(surface, fields=fields, notes=moved.notes)
+    else:
+        surface = Surface(surface.points, surface.faces, name=moved.name, notes=moved.notes)
     return (*formats.write(path, surface, overwrite=overwrite), *result.warnings)

@@ -18,7 +18,7 @@ from deform_studio.elasticity.walls import START, through_walls
 from deform_studio.geometry.neighbours import nearest
 
 # "Close" is within this share of the wall's thickness.
-CLOSE = 0.4
+CLOSE = 0.6
 
 
 class Gauge:

@@ -13,6 +13,8 @@ from deform_studio.elasticity.regions import Nodes, Region, Union
 from deform_studio.elasticity.skin import SHARP_DEGREES, skin_of
 from deform_studio.runtime.errors import InputError
 
+# Even a flat face's normals are this uncertain, in radians, once a file has rounded its points.
+LEAST_TILT = 1e-3
 # Two directions that are not sharply apart count as one. This is their eigenvalues' ratio.
 _DISTINCT = np.tan(np.radians(SHARP_DEGREES / 2)) ** 2
 
@@ -26,7 +28,7 @@ class Hold:
     held: np.ndarray  # (k, 3, 3) projections onto the held directions
     target: np.ndarray  # (3,) metres
     centre: np.ndarray  # (3,) metres from the mesh's origin
-    follows_surface: bool = False
+    tilt: float = 0.0  # radians by which `held` may be off, where it follows a faceted surface
 
 
 class Holds:
@@ -117,10 +119,23 @@ def _hold(mesh: Mesh, support: Support) -> Hold:
         target = np.array([part or 0.0 for part in support.vector]) * mesh.metres
     elif isinstance(support, Sliding):
         if support.direction is None:
-            return Hold(faces, nodes, _across_surface(mesh, faces, nodes), target, centre, True)
+            return Hold(
+                faces,
+                nodes,
+                _across_surface(mesh, faces, nodes),
+                target,
+                centre,
+                _facet_tilt(mesh, faces),
+            )
         direction = parse_direction(support.direction)
         held = np.outer(direction, direction)
     return Hold(faces, nodes, np.broadcast_to(held, (len(nodes), 3, 3)), target, centre)
+
+
+def _facet_tilt(mesh: Mesh, faces: np.ndarray) -> float:
+    first, second, bend = skin_of(mesh.solid).neighbours
+    creases = bend[faces[first] & faces[second] & (bend > 0.1) & (bend <= SHARP_DEGREES)]
+    return max(float(np.radians(creases.mean())) / 2 if len(creases) else 0.0, LEAST_TILT)
 
 
 def _across_surface(mesh: Mesh, faces: np.ndarray, nodes: np.ndarray) -> np.ndarray:

@@ -83,9 +83,11 @@ class Material:
     @staticmethod
     def named(name: str) -> "Material":
         """A material of the table, or one that the user has saved."""
-        table = {_key(known): material for known, material in material_table().items()}
-        if _key(name) in table:
-            return table[_key(name)]
+        table = {}
+        for source in (_shipped, own_materials):
+            table |= {_key(known): material for known, material in source().items()}
+            if _key(name) in table:
+                return table[_key(name)]
         close = difflib.get_close_matches(_key(name), table, n=1)
         hint = f" Did you mean {table[close[0]].name}?" if close else ""
         names = ", ".join(material.name for material in table.values())

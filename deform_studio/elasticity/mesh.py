@@ -40,7 +40,7 @@ class Mesh:
             cells = cells[:, :4]
         elif cells.shape[1] == 10:
             parents[cells[:, 4:]] = cells[:, TET_EDGES]
-            parents[cells[:, :4]] = cells[:, :4, None]
+            _check_middles(cells, len(nodes))
         else:
             cells, edges = with_middles(cells, len(nodes))
             nodes = np.vstack([nodes, nodes[edges].mean(axis=1)])
@@ -107,6 +107,18 @@ def with_middles(tets: np.ndarray, node_count: int) -> tuple[np.ndarray, np.ndar
     keys, rows = np.unique(_edge_keys(tets[:, TET_EDGES], node_count), return_inverse=True)
     edges = np.column_stack(np.divmod(keys, node_count))
     return np.hstack([tets, node_count + rows.reshape(-1, 6)]), edges
+
+
+def _check_middles(cells: np.ndarray, node_count: int) -> None:
+    """Each edge must have one middle node, and each middle node one edge."""
+    numbered, edges = with_middles(cells[:, :4], node_count)
+    pairs = np.unique(numbered[:, 4:] * node_count + cells[:, 4:])
+    middles = np.unique(cells[:, 4:])
+    if not len(edges) == len(pairs) == len(middles) or np.isin(middles, cells[:, :4]).any():
+        raise InputError(
+            "The 10-node tetrahedra disagree about their mid-edge nodes. Check that the node order "
+            "is VTK's, or keep only the corners: Solid(points, tets[:, :4])."
+        )
 
 
 def _edge_keys(edges: np.ndarray, node_count: int) -> np.ndarray:

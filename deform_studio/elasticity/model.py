@@ -99,8 +99,11 @@ class Model:
         This is one Galerkin step on the rigid motions of the free nodes. Returns K·u.
         """
         offsets = self.mesh.nodes / np.abs(self.mesh.nodes[self.mesh.used]).max()
-        motions = self.solver.project(rigid_motions(offsets).reshape(-1, 6))
+        rigid = rigid_motions(offsets).reshape(-1, 6)
+        motions = self.solver.project(rigid.copy())
         pushed, inner = stiffness @ motions, stiffness @ u
-        amounts = np.linalg.lstsq(motions.T @ pushed, motions.T @ (applied - inner), rcond=1e-12)[0]
+        # Rigid motion costs nothing, so the held nodes tell the net inner force with less rounding.
+        excess = motions.T @ applied + (rigid - motions).T @ inner
+        amounts = np.linalg.lstsq(motions.T @ pushed, excess, rcond=1e-12)[0]
         u += motions @ amounts
         return inner + pushed @ amounts

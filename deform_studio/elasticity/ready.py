@@ -46,13 +46,7 @@ def screwed_on(
     By default every round hole is held, and the load hangs as far from them as it can.
     """
     holes = all_holes(solid) if holes is None else as_region(holes)
-    skin = skin_of(solid)
-    if at is None:
-        if not (held := holes.on(skin)).any():
-            raise InputError(f"There is nothing to hold at {holes.describe()}.")
-        farthest = skin.centres[distances_to(skin.centres[held], skin.centres).argmax()]
-        at = Patch(tuple(farthest), float(f"{0.1 * skin.diagonal:.2g}"))
-    return [Fixed(holes)], [Force.of(at, load, direction)]
+    return [Fixed(holes)], [Force.of(at or farthest_from(solid, holes), load, direction)]
 
 
 def squeezed(solid: Solid, force: float | str, axis: str = "z") -> Setup:
@@ -72,6 +66,15 @@ def all_holes(solid: Solid) -> Union:
     if not (holes := find_holes(solid)):
         raise InputError("The part has no round holes. Say where it is held instead.")
     return Union(tuple(hole.wall for hole in holes))
+
+
+def farthest_from(solid: Solid, held: Region) -> Patch:
+    """A spot as far from a region as the part reaches."""
+    skin = skin_of(solid)
+    if not (faces := held.on(skin)).any():
+        raise InputError(f"There is nothing to hold at {held.describe()}.")
+    farthest = skin.centres[distances_to(skin.centres[faces], skin.centres).argmax()]
+    return Patch(tuple(farthest), float(f"{0.1 * skin.diagonal:.2g}"))
 
 
 def _contact(solid: Solid, direction: np.ndarray) -> Side:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from deform_studio.elasticity.graphs import touching
-from deform_studio.elasticity.holds import Hold
+from deform_studio.elasticity.holds import LEAST_TILT, Hold
 from deform_studio.elasticity.mesh import Mesh
 from deform_studio.elasticity.quantities import format_point, format_vector
 from deform_studio.elasticity.skin import skin_of
@@ -18,8 +18,6 @@ from deform_studio.geometry.topology import connected_labels
 from deform_studio.runtime.errors import InputError
 
 MOST_BODIES = 400
-# A faceted hole resists turning only through the tilt of its facets, up to about this angle.
-_FACET_TILT = 0.12
 
 
 def body_labels(tets: np.ndarray) -> np.ndarray:
@@ -64,7 +62,7 @@ def check_held(mesh: Mesh, holds: Sequence[Hold]) -> None:
         held = hold.held[np.searchsorted(hold.nodes, node[entries])] @ motions
         for which in np.unique(body[entries]):
             own, span = body[entries] == which, slice(6 * which, 6 * which + 6)
-            resistance[span, span] += _resistance(held[own], motions[own], hold.follows_surface)
+            resistance[span, span] += _resistance(held[own], motions[own], hold.tilt)
     strengths, modes = np.linalg.eigh(resistance)
     free = modes[:, strengths <= 1e-12 * max(strengths[-1], 1)].reshape(count, 6, -1)
     if not free.size:
@@ -86,16 +84,15 @@ def check_held(mesh: Mesh, holds: Sequence[Hold]) -> None:
     )
 
 
-def _resistance(held: np.ndarray, motions: np.ndarray, follows_surface: bool) -> np.ndarray:
-    """How strongly (6, 6) one support resists each rigid motion of one body."""
+def _resistance(held: np.ndarray, motions: np.ndarray, tilt: float) -> np.ndarray:
+    """How strongly (6, 6) one support resists each rigid motion of one body.
+
+    A faceted hole seems to resist turning through the tilt of its facets, so that much is taken off.
+    """
     resisted = np.einsum("kia,kib->ab", held, held)
-    if not follows_surface:
+    if not tilt:
         return resisted
-    moved = np.einsum("kia,kib->ab", motions, motions)
-    moved += 1e-12 * np.trace(moved) * np.eye(6)
-    shares, modes = linalg.eigh(resisted, moved)
-    firm = moved @ modes[:, shares > _FACET_TILT**2]
-    return firm @ firm.T
+    return LEAST_TILT**2 * (resisted / tilt**2 - np.einsum("kia,kib->ab", motions, motions))
 
 
 def _describe(modes: np.ndarray) -> str:

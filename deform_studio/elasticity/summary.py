@@ -52,6 +52,21 @@ def describe_material(material: Material) -> str:
     return f"{material.name} ({stiffness})" if material.name else stiffness
 
 
+def describe_strength(material: Material) -> str:
+    """Each strength that the material has, as ", yields at 235 MPa"."""
+    strengths = {
+        "yields": material.yield_strength,
+        "cracks": material.tensile_strength,
+        "crushes": material.compressive_strength,
+        "layers part": material.layer_strength,
+    }
+    return "".join(
+        f", {verb} at {format_quantity(value, 'stress')}"
+        for verb, value in strengths.items()
+        if value
+    )
+
+
 def figure_rows(result: "Result") -> list[tuple[str, str]]:
     """Labels and values, in the order they are read in."""
     study, unit = result.study, result.unit

@@ -83,7 +83,7 @@ def judge(result: "Result", build_direction: str | ArrayLike | None) -> Verdict:
         )
     if gauge.node_causes[peak]:
         details.append(
-            f"The raw peak of {format_quantity(result.von_mises[peak], 'stress')} is at "
+            f"The von Mises peak of {format_quantity(result.von_mises[peak], 'stress')} is at "
             f"{gauge.node_causes[peak]}. It rises with every finer mesh, so it is not judged."
         )
     if material.brittle and "corner" in gauge.node_causes[peak] + gauge.causes[worst]:

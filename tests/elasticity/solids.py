@@ -36,3 +36,22 @@ def joined(*solids):
 
 def shifted(solid, offset):
     return solid.with_points(solid.points + offset)
+
+
+def extruded(outline, height, holes=()):
+    """A prism's surface as CAD would export it: few, long triangles. Holes are (x, y, radius)."""
+    from manifold3d import CrossSection
+
+    section = CrossSection([outline])
+    for x, y, radius in holes:
+        section -= CrossSection.circle(radius, 48).translate((x, y))
+    mesh = section.extrude(height).to_mesh64()
+    return ds.Surface(np.array(mesh.vert_properties), np.array(mesh.tri_verts))
+
+
+def rectangle(length, width):
+    return [(0, 0), (length, 0), (length, width), (0, width)]
+
+
+def cantilever(solid, unit="mm", force=(0, 0, -100)):
+    return ds.Study(solid, unit, [ds.Fixed(ds.Side("x-"))], [ds.Force(ds.Side("x+"), force)])

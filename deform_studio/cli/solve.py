@@ -1,0 +1,151 @@
+"""`deform-studio solve`: hold a part, load it, and say whether it holds."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from deform_studio import formats
+from deform_studio.cli.progress_bar import progress_bar
+from deform_studio.cli.solve_options import add_study_options, material_of, setup_of
+from deform_studio.elasticity import Result, Study, find_holes, propose
+from deform_studio.elasticity.accuracy import FINER, Accuracy
+from deform_studio.elasticity.elements import require_sfepy
+from deform_studio.elasticity.exports import EXPORTS, check_destination
+from deform_studio.elasticity.materials import material_table, own_materials_path, save_material
+from deform_studio.elasticity.phrases import parse_way
+from deform_studio.elasticity.quantities import (
+    LENGTH_UNITS,
+    Vector,
+    format_number,
+    format_point,
+    format_vector,
+    length_unit,
+)
+from deform_studio.elasticity.summary import describe_material, describe_strength, figure_rows
+from deform_studio.geometry.shapes import Shape, Solid
+from deform_studio.runtime.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE --unit UNIT --material NAME [supports] [loads] [options]"
+    parser.add_argument("file", nargs="?", metavar="FILE", help="a mesh, a cloud or a volume mesh")
+    parser.add_argument("--unit", help=f"what the coordinates are in: {', '.join(LENGTH_UNITS)}")
+    add_study_options(parser)
+
+    group = parser.add_argument_group("mesh (a volume mesh is used as it is)")
+    group.add_argument("--detail", choices=("coarse", "normal", "fine"), default="normal")
+    group.add_argument("--size", type=float, help="the elements' edge length, instead of --detail")
+    group.add_argument("--thickness", type=float, help="make a sheet into a wall this thick")
+
+    group = parser.add_argument_group("answer")
+    group.add_argument(
+        "--build-direction", metavar="AXIS", help="how a print's layers stack (default: worst way)"
+    )
+    group.add_argument("--check-accuracy", action="store_true", help="solve again on a finer mesh")
+    saved = "; ".join(f"{suffix}: {what}" for suffix, what in EXPORTS.items())
+    group.add_argument("--out", action="append", default=[], metavar="PATH", help=saved)
+    group.add_argument(
+        "--exaggeration", type=float, default=1.0, help="of a deformed surface (default: 1)"
+    )
+    group.add_argument("--overwrite", action="store_true", help="replace what exists")
+    group.add_argument("--json", action="store_true", help="print the figures as JSON")
+
+    group = parser.add_argument_group("instead of solving")
+    group.add_argument("--list-holes", action="store_true", help="number the part's round holes")
+    group.add_argument("--list-materials", action="store_true", help="show values and sources")
+    group.add_argument("--save-material", metavar="NAME", help="keep the material as your own")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.list_materials:
+        _list_materials()
+    elif arguments.save_material is not None:
+        material = material_of(arguments).changed(name=arguments.save_material, source="Your own")
+        save_material(material, overwrite=arguments.overwrite)
+        print(f"Saved {describe_material(material)} in {own_materials_path()}.")
+    elif arguments.file is None:
+        raise InputError("Name the file to solve. See deform-studio solve --help.")
+    elif arguments.list_holes:
+        _list_holes(arguments)
+    else:
+        _solve(arguments)
+
+
+def _solve(arguments: argparse.Namespace) -> None:
+    require_sfepy()
+    for path in arguments.out:
+        check_destination(path, arguments.overwrite)
+    layers = None if arguments.build_direction is None else parse_way(arguments.build_direction)
+    with progress_bar():
+        shape = formats.read(arguments.file)
+        unit, material = _unit(arguments, shape), material_of(arguments)
+        solid = _mesh(arguments, shape, arguments.size)
+        notes = list(dict.fromkeys([*shape.notes, *solid.notes]))
+        if arguments.conditions:
+            setup = setup_of(arguments, solid)
+        else:
+            setup = propose(solid, unit, material)
+            notes.append("No support or load was given, so these were proposed from the shape.")
+        result = Study(solid, unit, *setup).solve(material)
+        accuracy = None
+        if arguments.check_accuracy:
+            size = None if isinstance(shape, Solid) else FINER * solid.metadata["element_size"]
+            accuracy = result.check_accuracy(size and _mesh(arguments, shape, size), layers)
+        for path in dict.fromkeys(map(Path, arguments.out)):
+            told = result.write(
+                path, overwrite=arguments.overwrite, exaggeration=arguments.exaggeration
+            )
+            notes += [f"Wrote {path}.", *(note for note in told if note not in result.warnings)]
+    if arguments.json:
+        extra = {"accuracy": accuracy and accuracy.summary(), "notes": notes}
+        print(json.dumps(result.summary(layers) | extra, indent=2))
+    else:
+        _print_answer(result, layers, accuracy)
+        for note in notes:
+            print(note, file=sys.stderr)
+
+
+def _unit(arguments: argparse.Namespace, shape: Shape) -> str:
+    if arguments.unit is None:
+        low, high = shape.bounds
+        raise InputError(
+            f"The part measures {' × '.join(format_number(extent, 4) for extent in high - low)}, "
+            f"but in what? Add --unit with one of {', '.join(LENGTH_UNITS)}."
+        )
+    return length_unit(arguments.unit)
+
+
+def _mesh(arguments: argparse.Namespace, shape: Shape, size: float | None) -> Solid:
+    from deform_studio.meshing import tetrahedralize
+
+    return tetrahedralize(shape, arguments.detail, size=size, thickness=arguments.thickness)
+
+
+def _print_answer(result: Result, layers: Vector | None, accuracy: Accuracy | None) -> None:
+    for label, text in figure_rows(result):
+        print(f"{label:<15}{text}")
+    if result.material.has_strength:
+        print(f"\n{result.verdict(layers)}")
+    else:
+        print("", "No verdict: the material has no strength.", *result.warnings, sep="\n")
+    if accuracy is not None:
+        print(f"\n{accuracy}")
+
+
+def _list_materials() -> None:
+    for material in material_table().values():
+        density = f", {format_number(material.density)} kg/m³" if material.density else ""
+        print(f"{describe_material(material)}{density}{describe_strength(material)}")
+        print(f"    {material.source}")
+
+
+def _list_holes(arguments: argparse.Namespace) -> None:
+    with progress_bar():
+        solid = _mesh(arguments, formats.read(arguments.file), arguments.size)
+    holes = find_holes(solid)
+    for number, hole in enumerate(holes, 1):
+        place, axis = format_point(hole.centre, solid.diagonal), format_vector(hole.axis.round(2))
+        print(f"hole:{number}  diameter {format_number(hole.diameter)} at {place}, along {axis}")
+    if not holes:
+        print("The part has no round holes.")

@@ -1,0 +1,53 @@
+"""After prepare(), answers come without solving and agree with fresh ones."""
+
+import numpy as np
+import pytest
+
+import deform_studio as ds
+from tests.elasticity.solids import block
+
+TIP, TOP = ds.Side("x+"), ds.Side("z+")
+
+
+def study_of(solid):
+    supports = [
+        ds.Fixed(ds.Side("x-")),
+        ds.Displacement(ds.Box((35, 0, 0), (45, 10, 0)), (None, None, 0.001)),
+    ]
+    return ds.Study(
+        solid, "mm", supports, [ds.Force(TIP, (0, 0, -1)), ds.Pressure(TOP, 0), ds.Gravity()]
+    )
+
+
+@pytest.fixture(scope="module", params=[(12, 2, 2), (24, 5, 4)], ids=["small", "iterated"])
+def studies(request):
+    solid = block((60, 10, 10), request.param)
+    prepared = study_of(solid)
+    prepared.prepare()
+    return prepared, study_of(solid)
+
+
+@pytest.mark.parametrize("poisson", [0, 0.17, 0.33, 0.46, 0.49])
+def test_live_results_match_fresh_ones(studies, poisson, monkeypatch):
+    prepared, fresh = studies
+    material = ds.Material(3e9 + 1e11 * poisson, poisson, 5e5)
+    loads = [ds.Gravity("y+"), ds.Force(ds.Side("x+"), (40, 7, -3)), ds.Pressure(TOP, 2e4)]
+    expected = fresh.solve(material, loads=loads)
+    monkeypatch.setattr(prepared.model, "solver", None)
+    found = prepared.solve(material, loads=loads)
+    for name, within in {"stress": 1e-3, "displacement": 1e-3, "reaction": 1e-6}.items():
+        wanted = getattr(expected, name)
+        print(name, np.abs(getattr(found, name) - wanted).max() / np.abs(wanted).max())
+        assert np.abs(getattr(found, name) - wanted).max() < within * np.abs(wanted).max()
+    assert found.strain_energy == pytest.approx(expected.strain_energy, rel=1e-3)
+
+
+def test_what_was_not_prepared_is_solved_afresh(studies):
+    prepared, fresh = studies
+    cases = [(ds.Material(1e9, -0.3, 1), None), (ds.Material(1e9, 0.3), [ds.Force(TOP, (5, 0, 0))])]
+    for material, loads in cases:
+        assert not prepared.is_instant(material, loads)
+        assert np.allclose(
+            prepared.solve(material, loads).stress, fresh.solve(material, loads).stress, atol=10
+        )
+    assert prepared.with_loads([ds.Force(TIP, (1, 2, 3))]).is_instant(ds.Material(1, 0.2))
