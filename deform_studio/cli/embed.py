@@ -57,7 +57,5 @@ def run(arguments: argparse.Namespace) -> None:
         print(note, file=sys.stderr)
     count, width = shapes.features.shape
     print(f"Wrote {out}: {count:,} × {width:,} features.")
-    if out.suffix == ".npy" and [file.name for file in shapes.files] != [
-        Path(file).name for file in arguments.files
-    ]:
+    if out.suffix == ".npy" and shapes.files != [Path(f).expanduser() for f in arguments.files]:
         print("The rows are not one for each name given. Save as .npz to get each row's name.")

@@ -1,7 +1,7 @@
 """Many shapes with their features: to map, to search by likeness, and to sort into classes."""
 
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import torch
 
 from deform_studio.formats import read_all
 from deform_studio.geometry.sampling import random_rows
+from deform_studio.geometry.shapes import Shape
 from deform_studio.pretraining.encoder import Encoder
 from deform_studio.runtime.errors import InputError
 from deform_studio.runtime.progress import report
@@ -21,8 +22,8 @@ _GROUP = 64
 @dataclass(frozen=True, eq=False)
 class Collection:
     names: list[str]
-    files: list[Path]
-    """The file that each shape came from."""
+    files: list[Path | None]
+    """The file that each shape came from, if any."""
     classes: list[str]
     """Each shape's class in its pack, or its subfolder, or ""."""
     clouds: np.ndarray
@@ -49,7 +50,7 @@ class Collection:
         return [examples.get(row, guess) for row, guess in enumerate(found)]
 
 
-_Group = tuple[list[str], Path, list[str], torch.Tensor]  # names, file, classes, prepared clouds
+_Group = tuple[list[str], Path | None, list[str], torch.Tensor]  # names, file, classes, clouds
 
 
 def collect(
@@ -62,19 +63,35 @@ def collect(
     that was only found in a folder is left out with a note.
     """
     reader = _Reader(encoder, up, limit)
+    groups = (group for path in paths for group in reader.read(Path(path).expanduser()))
+    return _described(groups, encoder, reader.notes)
+
+
+def collect_shapes(shapes: Mapping[str, Shape], encoder: Encoder, *, up: str) -> Collection:
+    """Embed shapes by their names. Each one's own name is taken for its class."""
+
+    def groups() -> Iterator[_Group]:
+        names = list(shapes)
+        for batch in encoder.prepare(shapes.values(), up=up):
+            report("Describing shapes", 1 - len(names) / len(shapes))
+            some, names = names[: len(batch)], names[len(batch) :]
+            yield some, None, [shapes[name].name for name in some], batch
+
+    return _described(groups(), encoder, [])
+
+
+def _described(groups: Iterable[_Group], encoder: Encoder, notes: list[str]) -> Collection:
     names, files, classes, clouds, features = [], [], [], [], []
-    for path in paths:
-        for some_names, file, some_classes, batch in reader.read(Path(path).expanduser()):
-            names += some_names
-            files += [file] * len(batch)
-            classes += some_classes
-            features.append(encoder.describe(batch))
-            clouds.append(batch.half().cpu().numpy())
-    notes = tuple(reader.notes)
+    for some_names, file, some_classes, batch in groups:
+        names += some_names
+        files += [file] * len(batch)
+        classes += some_classes
+        features.append(encoder.describe(batch))
+        clouds.append(batch.half().cpu().numpy())
     if not names:
-        raise InputError("\n".join([f"There are no readable shapes in {paths[0]}.", *notes[:10]]))
+        raise InputError("\n".join(["None of the files could be read.", *notes[:10]]))
     return Collection(
-        names, files, classes, np.concatenate(clouds), np.concatenate(features), notes
+        names, files, classes, np.concatenate(clouds), np.concatenate(features), tuple(notes)
     )
 
 
@@ -92,7 +109,8 @@ class _Reader:
             yield from self._file(path, path.name, "")
 
     def _folder(self, folder: Path) -> Iterator[_Group]:
-        files = shape_files(folder)
+        if not (files := shape_files(folder)):
+            raise InputError(f"There are no shape files in {folder}.")
         rows = self._sample(len(files), folder)
         for done, row in enumerate(rows):
             report("Describing shapes", done / len(rows))

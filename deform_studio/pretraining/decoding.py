@@ -82,7 +82,7 @@ def distance_surface(encoder: Encoder, shape: Shape, *, up: str) -> Surface:
         dimensions=(_GRID_SIDE,) * 3, spacing=(spacing,) * 3, origin=(-_GRID_REACH,) * 3
     )
     places = torch.as_tensor(np.array(grid.points), dtype=torch.float32, device=encoder.device)
-    distances = []
+    distances: list[torch.Tensor] = []
     for layer in places.chunk(_GRID_SIDE):
         report("Decoding the distance field", len(distances) / _GRID_SIDE)
         distances.append(network.distance(latent, layer[None])[0])

@@ -78,7 +78,7 @@ def untrained_like(encoder: Encoder, clouds: torch.Tensor, seed: int = 0) -> Enc
 
 
 def _features(encoder: Encoder, batches: list[torch.Tensor], name: str) -> np.ndarray:
-    features = []
+    features: list[np.ndarray] = []
     for batch in batches:
         report(f"Running the {name} encoder", len(features) / len(batches))
         features.append(encoder.describe(batch))

@@ -1,0 +1,24 @@
+"""Says so when the user's own encoder is at work, and offers the way back."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from deform_studio.document.active_models import ActiveModels
+from deform_studio.document.document import Document
+from deform_studio.gui.widgets.basics import ElidedText, button, row
+from deform_studio.gui.widgets.section import Section
+
+
+class EncoderNote:
+    def __init__(self, document: Document, section: Section) -> None:
+        self._document, self._section, self._name = document, section, ElidedText()
+        self._row = section.add(row(self._name, button("Use shipped", self._reset)), "Encoder")
+
+    def refresh(self) -> None:
+        weights = self._document.state(ActiveModels).physics
+        self._name.setText(Path(weights or "").stem)
+        self._section.show_row(self._row, weights is not None)
+
+    def _reset(self) -> None:
+        models = replace(self._document.state(ActiveModels), physics=None)
+        self._document.change("Use the shipped encoder", models)
