@@ -74,7 +74,7 @@ class Document:
             self.redo_steps = []
             self._merge_until = now + MERGE_WITHIN_S if merge else 0.0
         self.snapshot = new
-        self._announce()
+        self.announce()
 
     def undo(self) -> None:
         self._travel(self.undo_steps, self.redo_steps)
@@ -89,14 +89,14 @@ class Document:
         """Hold a result or a camera. A result should carry the inputs that it answers."""
         self.kept_values[type(value)] = value
         if not quietly:
-            self._announce()
+            self.announce()
 
     def restore(self, snapshot: Snapshot, kept: Iterable[Any]) -> None:
         """Become another document, with no history."""
         self.jobs.drop_all()
         self.snapshot, self.kept_values = snapshot, {type(value): value for value in kept}
         self.undo_steps, self.redo_steps, self._merge_until = [], [], 0.0
-        self._announce()
+        self.announce()
 
     def tell(self, text: str) -> None:
         self._say(Message(text))
@@ -138,9 +138,10 @@ class Document:
             step = source.pop()
             target.append(Step(step.label, self.snapshot))
             self.snapshot, self._merge_until = step.snapshot, 0.0
-            self._announce()
+            self.announce()
 
-    def _announce(self) -> None:
+    def announce(self) -> None:
+        """Have everything that shows the document look at it again."""
         for listener in list(self.on_change):
             listener()
 

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMainWindow, QScrollArea, QSplitter, QStackedWidge
 
 from deform_studio.document.document import Document
 from deform_studio.document.library import open_files
+from deform_studio.document.samples import first_snapshot
 from deform_studio.geometry.shapes import Shape
 from deform_studio.gui.library_panel import LibraryList, facts
 from deform_studio.gui.menus import Menus
@@ -36,6 +37,7 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self._posted.connect(self._run_posted, Qt.ConnectionType.QueuedConnection)
         self.document = Document(self._posted.emit)
+        self.document.restore(first_snapshot(), ())
         self.workspaces: dict[str, Workspace] = {}
         self._commands: dict[str, list[QAction]] = {}
         self._refreshing = QTimer(self, singleShot=True, interval=0)

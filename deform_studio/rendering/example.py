@@ -17,6 +17,7 @@ from deform_studio.rendering.layer import Look, spread_rows
 from deform_studio.rendering.scene import frame_around
 
 FIELD = "field:"
+PARTS = FIELD + "part"
 POINTS_FOR_A_SCALE = 200_000
 POINTS_IN_A_MORPH = 150_000
 
@@ -45,24 +46,36 @@ def colour_options(subjects: Sequence[Subject]) -> dict[str, str]:
     return options
 
 
-def paint(subjects: Sequence[Subject], colour_by: str, up: str) -> list[Panel]:
+def example_panels(
+    prompt: Sequence[Subject], answer: Sequence[Subject], colour_by: str = "auto", up: str = "z"
+) -> list[Panel]:
+    """Panels for before and after, then for the query and its predictions."""
+    taught = ["part" in subject.shape.fields for subject in prompt] == [False, True]
+    if not (taught and colour_by in ("auto", PARTS)):
+        return paint(prompt, colour_by, up) + paint(answer, colour_by, up)
+    legend = Legend("part", tuple(np.unique(prompt[1].shape.fields["part"]).tolist()))
+    panels = paint(prompt, PARTS, up, legend) + paint(answer, PARTS, up, legend)
+    # Any parts that the query came with are not the prompt's.
+    return [replace(panel, look=Look()) if at == 2 else panel for at, panel in enumerate(panels)]
+
+
+def paint(
+    subjects: Sequence[Subject], colour_by: str, up: str, legend: Legend | None = None
+) -> list[Panel]:
     """Panels that can be compared: they share a colour scale and, if they lie together, a frame."""
-    options = colour_options(subjects)
-    if colour_by == "auto" or colour_by not in options:
+    if not subjects:
+        return []
+    if colour_by == "auto":
+        options = colour_options(subjects)
         colour_by = next(way for way in ("error", FIELD + "colour", "height") if way in options)
     values = [_values(subject, colour_by, up) for subject in subjects]
     samples = [v[spread_rows(len(v), POINTS_FOR_A_SCALE)] for v in values if v is not None]
-    scale = _scale(colour_by, samples, up) if samples else None
+    scale = legend or (_scale(colour_by, samples, up) if samples else None)
+    looks = [Look(None if v is None else Colouring(v, scale)) for v in values]
     frames = _frames([subject.shape for subject in subjects])
     return [
-        Panel(
-            s.title,
-            s.shape,
-            Look(None if v is None else Colouring(v, scale)),
-            frame,
-            s.shape.describe(),
-        )
-        for s, v, frame in zip(subjects, values, frames, strict=True)
+        Panel(subject.title, subject.shape, look, frame, subject.shape.describe())
+        for subject, look, frame in zip(subjects, looks, frames, strict=True)
     ]
 
 
@@ -99,11 +112,9 @@ def write_example_figure(
     overwrite: bool = False,
 ) -> None:
     """Save the four views of a prediction as a PNG."""
-    labelled = "part" in after.fields and "part" not in before.fields
-    way = FIELD + "part" if labelled else "auto"
     prompt = [Subject("Prompt: before", before), Subject("Prompt: after", after)]
     answer = [Subject("Query", query), Subject("Prediction", prediction.shape)]
-    write_figure(path, paint(prompt, way, "z") + paint(answer, way, "z"), overwrite=overwrite)
+    write_figure(path, example_panels(prompt, answer), overwrite=overwrite)
 
 
 def _values(subject: Subject, colour_by: str, up: str) -> np.ndarray | None:

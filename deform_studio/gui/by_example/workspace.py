@@ -1,18 +1,170 @@
-"""The By example workspace."""
+"""The By example workspace: a prompt pair, a query, and the prediction that follows."""
 
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtGui import QAction
+
+from deform_studio.document import by_example
+from deform_studio.document.batch import predict_for_files
+from deform_studio.document.by_example import ExampleState
 from deform_studio.document.document import Document
+from deform_studio.document.models import model_name
+from deform_studio.document.prediction import Answer, Predictor, result_name
+from deform_studio.document.scripts import example_script
 from deform_studio.geometry.shapes import Shape
-from deform_studio.gui.widgets.basics import row
-from deform_studio.gui.widgets.canvas import CameraLink
-from deform_studio.gui.widgets.view import View
+from deform_studio.gui.by_example.model_controls import ModelControls
+from deform_studio.gui.by_example.painting import Painter
+from deform_studio.gui.by_example.prompt_controls import PROMPTS, PromptControls
+from deform_studio.gui.by_example.readout import Readout
+from deform_studio.gui.by_example.views import ExampleViews
+from deform_studio.gui.exporting import export_figure, export_gif, export_shape
+from deform_studio.gui.widgets.basics import Text, button, column, command, holding, row
+from deform_studio.gui.widgets.inputs import Check, ShapeChoice
 from deform_studio.gui.workspace import Workspace
+from deform_studio.incontext.gallery import TASKS
+from deform_studio.runtime.errors import StudioError
+
+DAMAGE_TIP = (
+    "Makes a query for which the right answer is known, and measures the prediction against it."
+)
 
 
 class ExampleWorkspace(Workspace):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
-        self.view = View(document, CameraLink(self), "Query", self.take)
-        self.setLayout(row(self.view, margins=(8, 8, 8, 8)))
+        self._predictor = Predictor(document)
+        self.views = ExampleViews(document)
+        self.setLayout(row(self.views))
+        self.painter = Painter(document, self.views.after)
+        self.prompt = PromptControls(document, self.add_section("Prompt"), self.painter)
+
+        self._query_section = self.add_section("Query")
+        self.query = ShapeChoice(document, self.take)
+        self.damaged = Check("", lambda on: by_example.edit(document, "Damage", damaged=on))
+        self._query_section.add(self.query)
+        self._query_section.add(self.damaged, tooltip=DAMAGE_TIP)
+
+        self.readouts = (Readout(), Readout())
+        self.status = Text(wrap=True)
+        self.retry = button("Try again", self._predictor.retry)
+        self.add_section("Prediction").add(
+            column(self.status, self.retry, *self.readouts, spacing=10)
+        )
+        self.models = ModelControls(document, self.add_section("Model", folded=True))
+
+        self._results = {
+            "export": command(self, "Export prediction…", self._export, "Ctrl+E"),
+            "chain": command(self, "Use prediction as query", self._chain),
+            "keep": command(self, "Keep prediction in the library", self._keep),
+            "all": command(self, "Apply the prompt to all open files", self._apply_to_all),
+            "figure": command(self, "Export figure…", self._export_figure),
+            "gif": command(self, "Export the morph as a GIF…", self._export_gif),
+        }
+        self.export = button("Export…", self._export, "Save the prediction as a file", "primary")
+        self.chain = button("Use as query", self._chain, "Carry on from the prediction")
+        self.footer = holding(row(self.chain, self.export, margins=(14, 10, 14, 10)))
+        self._last_query: Shape | None = None
+
+    @property
+    def answer(self) -> Answer | None:
+        """The answer to the present choices, never to earlier ones."""
+        return self._predictor.current()[1]
+
+    def refresh(self) -> None:
+        state = self.document.state(ExampleState)
+        setup, answer = self._predictor.current()
+        self.prompt.refresh(state, setup, answer)
+        self.painter.refresh(state)
+        self.models.refresh(state)
+        self.query.set_value(state.query)
+        self._query_section.show_row(self.damaged, state.task in TASKS)
+        moves = state.task in TASKS and TASKS[state.task].warp is not None
+        self.damaged.setText(
+            "Compare with the exact answer" if moves else "Try it on a damaged copy"
+        )
+        self.damaged.set_value(state.damaged)
+        for control in (self.footer, *self._results.values()):
+            control.setEnabled(answer is not None)
+        self.views.refresh(state, setup, answer)
+        self._show_answer(state, answer, setup.missing if setup else "")
 
     def take(self, shape: Shape) -> None:
-        self.view.show_shape(shape)
+        by_example.set_query(self.document, shape)
+
+    def commands(self) -> list[QAction]:
+        choose = partial(by_example.choose_task, self.document)
+        prompts = [
+            command(self, f"Prompt: {title}", partial(choose, name))
+            for name, (title, _) in PROMPTS.items()
+        ]
+        painted = command(self, "Export the painted shape…", self._export_painted)
+        return [*self._results.values(), painted, *prompts]
+
+    def python_script(self) -> str | None:
+        return example_script(self.document, self.answer.inputs) if self.answer else None
+
+    def _show_answer(self, state: ExampleState, answer: Answer | None, missing: str) -> None:
+        failure = self._predictor.failure
+        self.retry.setVisible(bool(failure))
+        if answer:
+            self._last_query = state.query
+            self.status.say("")
+            for position, readout in enumerate(self.readouts):
+                readout.setVisible(position < len(answer.outcomes))
+            shown = zip(self.readouts, answer.outcomes, answer.inputs.models, strict=False)
+            for readout, outcome, path in shown:
+                name = model_name(path) if path or state.compared else ""
+                readout.show_outcome(outcome, answer.inputs.setup.score, name)
+        elif not (failure or missing) and state.query is self._last_query:
+            self.views.show_updating()
+        else:
+            self._last_query = None
+            text, role = (failure, "danger") if failure else (missing or "Predicting…", "muted")
+            self.status.say(text, role)
+            self.views.show_waiting(text, role)
+            for readout in self.readouts:
+                readout.hide()
+        for readout in self.readouts:
+            readout.setEnabled(answer is not None)
+
+    def _named_prediction(self) -> tuple[Shape, str]:
+        state, answer = self.document.state(ExampleState), self.answer
+        if not (answer and state.query):
+            raise StudioError("The prediction is not ready yet.")
+        return answer.outcomes[0].prediction.shape, result_name(
+            self.document.name_of(state.query), state.task
+        )
+
+    def _export(self) -> None:
+        query = self.document.entry_of(self.document.state(ExampleState).query)
+        export_shape(
+            self,
+            self.document,
+            *self._named_prediction(),
+            Path(query.source).suffix if query else "",
+        )
+
+    def _export_painted(self) -> None:
+        if painted := self.document.state(ExampleState).painted:
+            export_shape(self, self.document, painted, painted.name, ".vtu")
+        else:
+            self.document.tell("Nothing is painted yet. Choose the Label prompt first.")
+
+    def _chain(self) -> None:
+        by_example.chain(self.document, *self._named_prediction())
+
+    def _keep(self) -> None:
+        self.document.add(*self._named_prediction())
+
+    def _apply_to_all(self) -> None:
+        if self.answer:
+            predict_for_files(self.document, self.answer.inputs)
+
+    def _export_figure(self) -> None:
+        name = self._named_prediction()[1]
+        export_figure(self, self.document, self.views.panels, self.views.link.camera, name)
+
+    def _export_gif(self) -> None:
+        name = self._named_prediction()[1]
+        export_gif(self, self.document, self.views.morphs[0].frames, self.views.link.camera, name)

@@ -23,6 +23,7 @@ from deform_studio.gui.widgets.basics import ElidedText, Text, column, row
 from deform_studio.gui.widgets.canvas import CameraLink, Canvas
 from deform_studio.gui.widgets.colour_bar import ColourBar
 from deform_studio.gui.widgets.drops import carried_files, carried_shape
+from deform_studio.rendering.figure import Panel
 from deform_studio.rendering.layer import Look
 from deform_studio.rendering.scene import PLAIN, frame_around
 
@@ -79,10 +80,16 @@ class View(QFrame):
         self.notice.say("")
         self.redraw()
 
+    def show_panel(self, panel: Panel) -> None:
+        self.title.setText(panel.title)
+        self.caption.setText(panel.caption)
+        self.show_shape(panel.shape, panel.look, panel.frame)
+
     def show_notice(self, text: str, role: str = "muted") -> None:
         """Empty the view, and say why."""
         self.scene.clear()
         self.colour_bar.set_scale(None)
+        self.caption.clear()
         self.notice.say(text, role)
         self.redraw()
 

@@ -1,0 +1,153 @@
+"""Painting parts on the prompt with a brush."""
+
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QCursor, QPainter, QPixmap
+from PySide6.QtWidgets import QWidget
+
+from deform_studio.document.by_example import (
+    LABEL,
+    ExampleState,
+    edit,
+    label_fields,
+    start_painting,
+)
+from deform_studio.document.document import Document
+from deform_studio.geometry.shapes import Shape
+from deform_studio.gui.widgets.basics import Text, button, row
+from deform_studio.gui.widgets.inputs import Check, Choice, ShapeChoice, Slider
+from deform_studio.gui.widgets.section import Section
+from deform_studio.gui.widgets.view import View
+from deform_studio.rendering.colours import Colouring, Legend
+from deform_studio.rendering.layer import Look
+
+BRUSH_PIXELS = 18
+
+
+class Painter:
+    """A stroke shows as it is drawn, and reaches the document as one edit when it ends."""
+
+    def __init__(self, document: Document, view: View) -> None:
+        self._document, self._view = document, view
+        self._painted: Shape | None = None
+        self._stroke: np.ndarray | None = None
+        self._last = np.zeros(2)
+        self._label: Any = 1
+        self._radius = float(BRUSH_PIXELS)
+        self.shape = ShapeChoice(document, lambda shape: start_painting(document, shape))
+        self.start = Choice({}, self._start_again)
+        self.start.setPlaceholderText("Start again from…")
+        self.part = Choice({}, self._choose_part)
+        self.new_part = button("New", self._add_part, "Paint with a label that is not used yet")
+        self.size = Slider("Brush", self._resize, 4, 60, "{:.0f} px".format, steps=56)
+        self.size.set_value(self._radius)
+        self.through = Check("Paint through to the far side", lambda on: None)
+        self.through.setChecked(True)
+
+    def add_rows(self, section: Section) -> list[QWidget]:
+        part = row(self.part, self.new_part)
+        part.setStretch(0, 1)
+        return [
+            section.add(self.shape, "Shape"),
+            section.add(self.start, "Labels", "Wipe the paint, or take the parts from a field"),
+            section.add(part, "Paint"),
+            section.add(self.size),
+            section.add(self.through),
+            section.add(Text("Left drag paints. Right drag turns the shape.", "hint", wrap=True)),
+        ]
+
+    def refresh(self, state: ExampleState) -> None:
+        painted = state.painted if state.task == LABEL else None
+        if painted is not self._painted:
+            self._painted, self._stroke = painted, None
+            self._view.canvas.tool = self._brush if painted else None
+            fields = [name for name in label_fields(painted) if name != "part"] if painted else []
+            self.start.set_options(
+                {None: "Nothing painted", **{name: f"Field: {name}" for name in fields}}
+            )
+            self._show_brush()
+        self.start.setCurrentIndex(-1)
+        self.shape.set_value(None)
+        self.shape.setPlaceholderText(painted.name if painted else "Choose a shape")
+
+    def _legend(self) -> Legend:
+        """The labels in use and the brush's, which is first made one of their kind."""
+        labels = np.unique(self._painted.fields["part"]).tolist() if self._painted else [0]
+        if type(self._label) is not type(labels[0]):
+            self._label = labels[0]
+        return Legend("part", tuple(sorted({*labels, self._label})))
+
+    def _show_brush(self) -> None:
+        legend = self._legend()
+        self.part.set_options({label: f"Part {label}" for label in legend.labels})
+        for position in range(len(legend.labels)):
+            swatch = QPixmap(12, 12)
+            swatch.fill(legend.colour(position))
+            self.part.setItemIcon(position, swatch)
+        self.part.set_value(self._label)
+        self.new_part.setEnabled(isinstance(self._label, int))
+        ring = _ring(self._radius, legend.colour(legend.labels.index(self._label)))
+        self._view.canvas.setCursor(ring if self._painted else QCursor())
+
+    def _choose_part(self, label: Any) -> None:
+        self._label = label
+        self._show_brush()
+
+    def _add_part(self) -> None:
+        if self._painted:
+            self._choose_part(int(self._painted.fields["part"].max()) + 1)
+
+    def _resize(self, radius: float) -> None:
+        self._radius = radius
+        self._show_brush()
+
+    def _start_again(self, field: str | None) -> None:
+        if self._painted:
+            start_painting(self._document, self._painted, field)
+
+    def _brush(self, x: float, y: float, phase: str) -> None:
+        painted, here = self._painted, np.array([x, y])
+        if painted is None or self._view.shape is not painted:
+            return
+        if phase == "press":
+            self._stroke, self._last = painted.fields["part"].copy(), here
+        if self._stroke is None:
+            return
+        self._stroke[self._under_brush(painted, self._last, here)] = self._label
+        self._last = here
+        look = Look(Colouring(self._stroke, self._legend()))
+        self._view.show_shape(painted, look)
+        if phase == "release":
+            labels, self._stroke = self._stroke, None
+            if (labels != painted.fields["part"]).any():
+                edit(self._document, "Paint", painted=painted.with_fields(part=labels))
+
+    def _under_brush(self, shape: Shape, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """The points that the brush sweeps over between two pixels."""
+        canvas = self._view.canvas
+        seen, step = self._view.scene.project(shape.points), end - start
+        along = np.clip((seen[:, :2] - start) @ step / max(step @ step, 1e-9), 0, 1)
+        gaps = np.linalg.norm(seen[:, :2] - start - along[:, None] * step, axis=1)
+        under = gaps <= self._radius * canvas.devicePixelRatioF()
+        if under.any() and not self.through.isChecked():
+            depth = (
+                4 * self._radius * canvas.link.camera.reach / min(canvas.width(), canvas.height())
+            )
+            under &= seen[:, 2] <= seen[under, 2].min() + depth
+        return under
+
+
+def _ring(radius: float, colour: str) -> QCursor:
+    side = round(2 * radius) + 4
+    picture = QPixmap(side, side)
+    picture.fill(Qt.GlobalColor.transparent)
+    with QPainter(picture) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QColor(colour).lighter())
+        fill = QColor(colour)
+        fill.setAlpha(70)
+        painter.setBrush(fill)
+        painter.drawEllipse(2, 2, side - 4, side - 4)
+    return QCursor(picture)

@@ -1,0 +1,147 @@
+"""The linked views of By example, and the bar beneath them."""
+
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtCore import QEasingCurve, Qt, QVariantAnimation
+from PySide6.QtWidgets import QSlider, QWidget
+
+from deform_studio.document.by_example import LABEL, ExampleState, edit, set_prompt_side, set_query
+from deform_studio.document.document import Document
+from deform_studio.document.models import model_name
+from deform_studio.document.prediction import Answer, Setup
+from deform_studio.gui.widgets.basics import Text, button, column, holding, icon_button, row, tip
+from deform_studio.gui.widgets.canvas import CameraLink
+from deform_studio.gui.widgets.inputs import Choice
+from deform_studio.gui.widgets.view import View
+from deform_studio.rendering.camera import UP_AXES
+from deform_studio.rendering.example import Morph, Subject, colour_options, example_panels
+from deform_studio.rendering.figure import Panel
+
+MORPH_STEPS, MORPH_MS = 100, 1400
+
+
+class ExampleViews(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self.link = link = CameraLink(self)
+        self.before, self.after = (
+            View(document, link, f"Prompt: {side}", partial(set_prompt_side, document, side))
+            for side in ("before", "after")
+        )
+        self.query = View(document, link, "Query", partial(set_query, document))
+        self.prediction, self.rival = (View(document, link, "Prediction") for _ in range(2))
+        self.panels: list[Panel] = []
+        self.morphs: list[Morph] = []
+        self._shown: object = None
+        self.truth = button("Truth", document.announce, "Show the right answer in this view")
+        self.truth.setCheckable(True)
+        self.truth.setStyleSheet("padding: 0 8px")
+        self.query.header.addWidget(self.truth)
+        prompt_row, answer_row = row(spacing=6), row(spacing=6)
+        for view in (self.before, self.after):
+            prompt_row.addWidget(view, 1)
+        for view in (self.query, self.prediction, self.rival):
+            answer_row.addWidget(view, 1)
+        self._rows = column(prompt_row, answer_row, self._make_bar(), margins=(8, 8, 8, 8))
+        self.setLayout(self._rows)
+
+    def refresh(self, state: ExampleState, setup: Setup | None, answer: Answer | None) -> None:
+        """With no setup yet, the views stay as they are, so that dragging a slider does not flicker."""
+        self.link.set_camera(replace(self.link.camera, up=state.up))
+        self.up.set_value(state.up)
+        self.rival.setVisible(state.compared)
+        self.morph.setEnabled(answer is not None)
+        self.play.setEnabled(answer is not None)
+        # Painting needs the room. Otherwise the answer matters most.
+        for index, stretch in enumerate((5, 4) if state.task == LABEL else (4, 6)):
+            self._rows.setStretch(index, stretch)
+        wanted = (setup, answer, state.colour_by, state.up, self.truth.isChecked())
+        if setup and wanted != self._shown:
+            self._shown = wanted
+            self._draw(state, setup, answer)
+
+    def show_waiting(self, text: str, role: str = "muted") -> None:
+        """Say why there is no prediction."""
+        self.morphs, self._shown = [], None
+        for view in (self.prediction, self.rival):
+            view.show_notice(text, role)
+
+    def show_updating(self) -> None:
+        """Keep the last prediction in sight for the moment, marked as out of date."""
+        self.morphs = []
+        for view in (self.prediction, self.rival):
+            view.caption.setText("Updating…")
+
+    def _make_bar(self) -> QWidget:
+        document = self._document
+        self.morph = QSlider(Qt.Orientation.Horizontal, maximum=MORPH_STEPS, value=MORPH_STEPS)
+        self.morph.setToolTip(tip("Morph the query into the prediction"))
+        self.morph.valueChanged.connect(self._draw_predictions)
+        playing = QVariantAnimation(self, startValue=0, endValue=MORPH_STEPS, duration=MORPH_MS)
+        playing.setEasingCurve(QEasingCurve.Type.InOutSine)
+        playing.valueChanged.connect(self.morph.setValue)
+        self.play = icon_button("play", playing.start, "Play the morph")
+        self.colour = Choice({}, lambda way: edit(document, "Change colours", colour_by=way))
+        self.colour.setFixedWidth(150)
+        self.up = Choice(
+            {up: up.upper() for up in UP_AXES}, lambda up: edit(document, "Change up axis", up=up)
+        )
+        self.up.setToolTip(
+            tip("The query's up axis. Bend, Twist, Taper and Stretch work along it.")
+        )
+        self.up.setFixedWidth(66)
+        fit = icon_button("fit", lambda: self.link.set_camera(self.link.camera.fitted()), "Fit (F)")
+        bar = row(self.play, Text("Morph", "muted"), self.morph, spacing=8, margins=(6, 5, 6, 5))
+        for label, control in (("Colour", self.colour), ("Up", self.up)):
+            bar.addSpacing(8)
+            bar.addWidget(Text(label, "muted"))
+            bar.addWidget(control)
+        bar.addWidget(fit)
+        return holding(bar, "card")
+
+    def _draw(self, state: ExampleState, setup: Setup, answer: Answer | None) -> None:
+        self.truth.setVisible(setup.truth is not None)
+        sides = {self.before: setup.before, self.after: setup.after}
+        prompt = {view: Subject(view.title.text(), shape) for view, shape in sides.items() if shape}
+        subjects = self._answer_subjects(setup, answer)
+        options = colour_options([*subjects, *prompt.values()])
+        colour_by = state.colour_by if state.colour_by in options or not answer else "auto"
+        if answer or not self.colour.options:
+            self.colour.set_options(options)
+        self.colour.set_value(colour_by)
+        self.panels = example_panels([*prompt.values()], subjects, colour_by, state.up)
+        panels = dict(zip([*prompt, self.query], self.panels, strict=False))
+        for view in (self.before, self.after, self.query):
+            if view in panels:
+                view.show_panel(panels[view])
+            else:
+                view.show_notice("Drag a shape here from the list on the left, or a file.")
+        if answer:
+            shown = zip(self.panels[3:], answer.outcomes, strict=True)
+            self.morphs = [Morph(panel, outcome.prediction.start) for panel, outcome in shown]
+            self._draw_predictions()
+
+    def _answer_subjects(self, setup: Setup, answer: Answer | None) -> list[Subject]:
+        if setup.query is None:
+            return []
+        title = (
+            "Query: damaged copy"
+            if setup.truth and setup.query is not setup.inputs.query
+            else "Query"
+        )
+        subjects = [Subject(title, setup.query, error=setup.score and setup.score.distances)]
+        if setup.truth and self.truth.isChecked():
+            subjects = [Subject("Truth", setup.truth)]
+        for path, outcome in (
+            zip(answer.inputs.models, answer.outcomes, strict=True) if answer else ()
+        ):
+            title = model_name(path) if path or self.rival.isVisible() else "Prediction"
+            error = outcome.score and outcome.score.distances
+            subjects.append(Subject(title, outcome.prediction.shape, outcome.moved, error))
+        return subjects
+
+    def _draw_predictions(self) -> None:
+        for view, morph in zip((self.prediction, self.rival), self.morphs, strict=False):
+            view.show_panel(morph.at(self.morph.value() / MORPH_STEPS))
