@@ -17,8 +17,10 @@ from deform_studio.runtime.errors import InputError
 _VOLUMES = {4: "tetra", 10: "tetra", 5: "pyramid", 6: "wedge", 15: "wedge"}
 _VOLUMES |= {8: "hexahedron", 20: "hexahedron", 27: "hexahedron"}
 _FLATS = {3: "triangle", 6: "triangle", 4: "quad", 8: "quad", 9: "quad"}
-_VOLUME_TYPE = re.compile(r"(?:\w*?[CF]3D|SC|CSS|COH3D)(\d+)")
+_VOLUME_TYPE = re.compile(r"(?:\w*?C3D|SC|CSS|COH3D)(\d+)")
 _FLAT_TYPE = re.compile(r"(?:D?S|CP[SE]G?|D?CG?AX|[MR]3D|SFM3D|DC2D|STRI)(\d)")
+_LINE_TYPE = re.compile(r"(?:R?B|T|PIPE|ELBOW|FRAME|SAX|R2D)\d")
+_SHAPELESS = ("SPRING", "DASHPOT", "MASS", "ROTARYI", "CONN", "GAP", "DCOUP", "JOINT", "HEATCAP")
 _GENERATORS = ("NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY")
 _DEEPEST_INCLUDE = 8
 _INCLUDING = re.compile(
@@ -146,16 +148,16 @@ def _read_nodes(card: _Card, part: _Part) -> None:
 def _read_elements(card: _Card) -> list[cells.Block]:
     name = card.options.get("TYPE", "").upper()
     volume, flat = _VOLUME_TYPE.match(name), _FLAT_TYPE.match(name)
-    if not name or name.startswith("U") or (volume and int(volume[1]) not in _VOLUMES):
-        raise InputError(f"it has elements of type {name or 'unknown'}, which cannot be used.")
-    if volume:
+    if volume and int(volume[1]) in _VOLUMES:
         kind, size = _VOLUMES[int(volume[1])], int(volume[1])
     elif flat and int(flat[1]) in _FLATS:
         kind, size = _FLATS[int(flat[1])], int(flat[1])
-    elif re.match(r"(B|T)\d", name):
+    elif _LINE_TYPE.match(name):
         return [("line", card.rows(np.int64).table(3, "element")[:, 1:])]
-    else:  # springs, masses and connectors have no shape
+    elif name.startswith(_SHAPELESS):
         return []
+    else:
+        raise InputError(f"it has elements of type {name or 'unknown'}, which cannot be used.")
     values = text.numbers(card.body, np.int64, separators=b",")
     if len(values) % (size + 1):
         raise InputError(f"it is damaged or cut short: a {name} element lacks some of its nodes.")

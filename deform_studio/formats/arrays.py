@@ -9,15 +9,18 @@ import numpy as np
 from deform_studio.formats import cells, columns, text
 from deform_studio.formats.contents import RECORD, Contents, left_out
 from deform_studio.formats.limits import check_bytes, check_cells, check_points
+from deform_studio.formats.unnamed import guess_fields
 from deform_studio.runtime.errors import InputError
 
-POINT_NAMES = ("points", "xyz", "vertices", "verts", "data", "pos", "positions", "coords")
-POINT_NAMES += ("coord", "coordinates", "pointcloud", "point_cloud", "pc", "pts", "nodes")
+_POINT_NAMES = (
+    *("points", "xyz", "vertices", "verts", "data", "pos", "positions", "coords", "coord"),
+    *("coordinates", "pointcloud", "point_cloud", "pc", "pts", "nodes"),
+)
 CELL_NAMES = {"faces": "polygon", "triangles": "polygon", "tets": "tetra", "tetrahedra": "tetra"}
 _PART_NAMES = ("parts", "pid", "seg", "label_seg")
 _SINGULAR = {"labels": "label", "names": "name", "counts": "count"}
-# An array of 3 rows and more columns than this holds its points in its columns.
-_MOST_COLUMNS = 16
+# A wider array is no table of points, unless it has 3 rows and holds them in its columns.
+_MOST_COLUMNS = 24
 
 
 class Stored(NamedTuple):
@@ -36,13 +39,14 @@ def shapes_in(arrays: dict[str, Stored]) -> list[Contents]:
     """The shapes that one set of arrays holds, or none."""
     keys = {name.lower(): name for name in arrays}
     likely = [name for name, array in arrays.items() if _holds_points(array)]
-    if named := [keys[name] for name in POINT_NAMES if keys.get(name) in likely]:
+    if named := [keys[name] for name in _POINT_NAMES if keys.get(name) in likely]:
         return _read_shapes(arrays, named[0])
     if {"x", "y", "z"} <= {*keys}:
         count = check_points(math.prod(shape := arrays[keys["x"]].shape))
         alike = {name: array for name, array in arrays.items() if array.shape == shape}
         return [columns.from_columns({n: a.load().reshape(count) for n, a in alike.items()})]
-    likely = [name for name in likely if name.lower() not in CELL_NAMES]
+    known = (*CELL_NAMES, *columns.NORMAL_FIELDS, *columns.COLOUR_FIELDS)
+    likely = [name for name in likely if name.lower() not in known]
     if len(likely) == 1:
         return _read_shapes(arrays, likely[0])
     pieces = []
@@ -68,7 +72,8 @@ def no_points(arrays: dict[str, Stored]) -> InputError:
 def _holds_points(array: Stored) -> bool:
     if array.dtype.names:
         return not array.dtype.hasobject and None not in columns.find_axes(array.dtype.names)
-    shaped = len(array.shape) in (2, 3) and (array.shape[-1] >= 3 or array.shape[-2] == 3)
+    rows, width = array.shape[-2:] if len(array.shape) in (2, 3) else (0, 0)
+    shaped = 3 <= width <= _MOST_COLUMNS or rows == 3
     return array.dtype.kind in "fiu" and shaped and 0 not in array.shape
 
 
@@ -90,7 +95,7 @@ def _read_shapes(arrays: dict[str, Stored], key: str) -> list[Contents]:
 
 
 def _from_table(table: np.ndarray, fields: columns.Columns) -> Contents:
-    extra = columns.from_unnamed(list(table[:, 3:].T))
+    extra = guess_fields(dict(enumerate(table[:, 3:].T, 3)))
     return Contents(table[:, :3], extra | columns.name_fields(fields))
 
 
@@ -110,7 +115,8 @@ def _read_one(table: np.ndarray, rest: dict[str, Stored]) -> Contents:
 
 def _read_stack(table: np.ndarray, rest: dict[str, Stored]) -> list[Contents]:
     """One shape for each row, with its share of the per-point and per-shape arrays."""
-    per_point, per_shape = {}, {}
+    per_point: columns.Columns = {}
+    per_shape: dict[str, list] = {}
     for name, array in rest.items():
         if array.shape[:2] == table.shape[:2]:
             per_point["part" if name in _PART_NAMES else name] = array.load()

@@ -71,12 +71,16 @@ def with_cells(contents: Contents, blocks: list[Block]) -> Contents:
     if split := sum(len(nodes) for kind, nodes in used if kind in _SIDES):
         notes.append(f"Split {split:,} hexahedra, wedges or pyramids into tetrahedra.")
     parts = [_simplices(contents.points, kind, nodes) for kind, nodes in corners]
-    cells = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    cells = joined(parts)
     meshed = replace(contents, cells=cells, notes=notes)
     if all(a.shape == b.shape for (_, a), (_, b) in zip(used, corners, strict=True)):
         return meshed
     notes.append("Kept only the corner nodes of its higher-order elements.")
     return meshed.keep(uses([cells], len(contents.points)))
+
+
+def joined(tables: list[np.ndarray]) -> np.ndarray:
+    return tables[0] if len(tables) == 1 else np.concatenate(tables)
 
 
 def uses(tables: Iterable[np.ndarray], count: int) -> np.ndarray:
@@ -97,22 +101,23 @@ class NodeNumbers:
     """Finds the rows of nodes that a file numbers as it likes."""
 
     def __init__(self, numbers: np.ndarray) -> None:
-        self._numbers = numbers.astype(np.int64)
-        self._order = None
-        if (np.diff(self._numbers) != 1).any():
-            self._order = np.argsort(self._numbers)
-            self._numbers = self._numbers[self._order]
-            if (twice := np.diff(self._numbers) == 0).any():
-                raise InputError(f"it defines node {self._numbers[1:][twice][0]} twice.")
+        self._sorted, self._order = numbers.astype(np.int64, copy=False), None
+        if (numbers[1:] <= numbers[:-1]).any():
+            self._order = np.argsort(numbers)
+            self._sorted = self._sorted[self._order]
+            if (twice := np.diff(self._sorted) == 0).any():
+                raise InputError(f"it defines node {self._sorted[1:][twice][0]} twice.")
 
     def rows(self, numbers: np.ndarray) -> np.ndarray:
-        known, wanted = self._numbers, numbers.astype(np.int64, copy=False)
+        known = self._sorted
         if len(known) and known[-1] - known[0] == len(known) - 1:
-            places = wanted - known[0]
+            places = numbers - known[0]
+            complete = places.min(initial=0) >= 0 and places.max(initial=0) < len(known)
         else:
-            places = np.searchsorted(known, wanted)
-        if len(known) == 0 or (known.take(places, mode="clip") != wanted).any():
-            stray = np.setdiff1d(wanted, known)[0]
+            places = np.searchsorted(known, numbers)
+            complete = len(known) and (known.take(places, mode="clip") == numbers).all()
+        if not complete:
+            stray = np.setdiff1d(numbers, known)[0]
             raise InputError(f"it is damaged or cut short: it uses node {stray}, but has none.")
         return places if self._order is None else self._order[places]
 
@@ -135,8 +140,7 @@ def _note_others(used: list[Block], others: list[np.ndarray], count: int) -> lis
 def _simplices(points: np.ndarray, kind: str, nodes: np.ndarray) -> np.ndarray:
     if kind == "tetra" or nodes.shape[1] == 3:
         return nodes
-    with np.errstate(all="ignore"):  # missing points are dropped later
-        return _split(points, kind, nodes) if kind in _SIDES else _triangulate(points, nodes)
+    return _split(points, kind, nodes) if kind in _SIDES else _triangulate(points, nodes)
 
 
 def _split(points: np.ndarray, kind: str, nodes: np.ndarray) -> np.ndarray:

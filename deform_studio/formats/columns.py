@@ -13,6 +13,7 @@ Columns = dict[str, np.ndarray]
 
 # CloudCompare puts this before the names of its fields. We use it to step round a reserved name.
 ESCAPE = "scalar_"
+_RUN = 16_384
 
 
 def _triples(*patterns: str) -> list[list[str]]:
@@ -36,8 +37,8 @@ _COMMON = (
     "intensity classification part return_number number_of_returns scan_direction_flag "
     "edge_of_flight_line scan_angle_rank user_data point_source_id gps_time"
 )
-_NORMAL_FIELDS = ("normal", "normals")
-_COLOUR_FIELDS = ("colour", "colours", "color", "colors", "rgb", "rgba")
+NORMAL_FIELDS = ("normal", "normals")
+COLOUR_FIELDS = ("colour", "colours", "color", "colors", "rgb", "rgba")
 
 
 def squash(name: str) -> str:
@@ -71,14 +72,30 @@ def from_columns(columns: Mapping[str, np.ndarray]) -> Contents:
     return Contents(points, gather_fields(rest))
 
 
-def stack(columns: Sequence[np.ndarray], dtype: type | np.dtype) -> np.ndarray:
+def stack(columns: Sequence[np.ndarray], dtype: type | None = None) -> np.ndarray:
     """The columns side by side, copied a cache-sized run of rows at a time."""
-    table = np.empty((len(columns[0]), len(columns)), dtype)
-    with np.errstate(invalid="ignore"):  # signalling NaNs
-        for start in range(0, len(table), 16_384):
-            rows = slice(start, start + 16_384)
+    first, width = columns[0], len(columns)
+    table = np.empty((len(first), width), dtype or np.result_type(*columns).newbyteorder("="))
+    # Neighbours within a file's records are copied several times faster as one item.
+    adjacent = all(
+        (c.ctypes.data, c.strides, c.dtype)
+        == (first.ctypes.data + index * first.itemsize, first.strides, first.dtype)
+        for index, c in enumerate(columns)
+    )
+    if adjacent:
+        block = np.lib.stride_tricks.as_strided(
+            first, table.shape, (*first.strides, first.itemsize)
+        )
+        items = block.view(f"V{width * first.itemsize}")
+    for start in range(0, len(table), _RUN):
+        rows = slice(start, start + _RUN)
+        if not adjacent:
             for index, column in enumerate(columns):
                 table[rows, index] = column[rows]
+        elif first.dtype == table.dtype:
+            table[rows].view(items.dtype)[:] = items[rows]
+        else:
+            table[rows] = items[rows].copy().view(first.dtype)
     return table
 
 
@@ -90,7 +107,7 @@ def gather_fields(columns: Mapping[str, np.ndarray]) -> Columns:
         known = {squash(name): name for name, values in rest.items() if is_number(values)}
         names = next(([known[s] for s in each] for each in spellings if {*each} <= {*known}), [])
         if names:
-            values = _stacked([rest[name] for name in names])
+            values = stack([rest[name] for name in names])
             if field == "normal" or is_colour(values):
                 fields[field] = as_colour(values) if field == "colour" else values
                 rest = {name: values for name, values in rest.items() if name not in names}
@@ -103,9 +120,9 @@ def name_fields(arrays: Mapping[str, np.ndarray], fields: Columns | None = None)
     for given, values in arrays.items():
         name = given.removeprefix(ESCAPE) or given
         key, row = squash(name), values.shape[1:]
-        if key in _NORMAL_FIELDS and row == (3,):
+        if key in NORMAL_FIELDS and row == (3,):
             name = "normal"
-        elif key in _COLOUR_FIELDS and row in ((3,), (4,)) and is_colour(values):
+        elif key in COLOUR_FIELDS and row in ((3,), (4,)) and is_colour(values):
             name = "colour"
         name = _SPELLINGS.get(key, name)
         if name in fields or (name != given and name in arrays):
@@ -136,15 +153,16 @@ def as_colour(values: np.ndarray) -> np.ndarray:
     """Colours given from 0 to 1, to 255 or to 65,535, as 8 bits or, where they need them, 16."""
     if values.dtype == np.uint8:
         return values
-    top = np.nanmax(values, initial=0)
     if values.dtype.kind == "f":
         values = np.nan_to_num(values)
+    top = values.max(initial=0)
+    if values.dtype.kind == "f":
         values = np.rint(np.clip(values * 255, 0, 255) if top <= 1.001 else values)
     if top <= 255:
         return values.astype(np.uint8)
     wide = values.astype(np.uint16, copy=False)
-    was_narrow = not (wide[:100] % 257).any() and not (wide % 257).any()
-    return (wide >> 8).astype(np.uint8) if was_narrow else wide
+    narrow = wide.astype(np.uint8)
+    return narrow if (narrow * np.uint16(257) == wide).all() else wide
 
 
 def colour_of(shape: Shape) -> np.ndarray | None:
@@ -203,45 +221,6 @@ def as_records(columns: Columns) -> np.ndarray:
     """The columns interleaved and little-endian, as a binary body."""
     layout = [(name, values.dtype.newbyteorder("<")) for name, values in columns.items()]
     return np.rec.fromarrays(list(columns.values()), dtype=layout)
-
-
-def from_unnamed(columns: Sequence[np.ndarray]) -> Columns:
-    """Fields for the unnamed columns after x, y and z, judged by their values."""
-    rest = dict(enumerate(columns))
-    fields = {}
-    for name, misfit in (("normal", _misfit_as_normal), ("colour", _misfit_as_colour)):
-        numeric = {index for index, values in rest.items() if is_number(values) and len(values)}
-        starts = [start for start in rest if {start, start + 1, start + 2} <= numeric]
-        step = max(1, len(columns[0]) // 1000) if columns else 1
-        misfits = {s: misfit(_stacked([c[::step] for c in columns[s : s + 3]])) for s in starts}
-        best = min(misfits, key=misfits.__getitem__, default=None)
-        if best is None or misfits[best] == np.inf:
-            continue
-        values = _stacked(columns[best : best + 3])
-        if name == "normal" or is_colour(values):
-            fields[name] = as_colour(values) if name == "colour" else values
-            rest = {index: values for index, values in rest.items() if not 0 <= index - best < 3}
-    for index, values in rest.items():
-        lone = len(rest) == 1 and is_number(values)
-        fields["intensity" if lone else f"column_{index + 4}"] = np.ascontiguousarray(values)
-    return fields
-
-
-def _misfit_as_normal(sample: np.ndarray) -> float:
-    lengths = np.hypot.reduce(sample.astype(np.float64), axis=1)
-    misfit = float(np.mean(~(np.abs(lengths - 1) < 0.02)))
-    return misfit if misfit < 0.1 else np.inf
-
-
-def _misfit_as_colour(sample: np.ndarray) -> float:
-    """Channels go up and down together, which tells `i r g b` from `r g b i`."""
-    if not is_colour(sample) or (sample.max() > 1 and (sample % 1).any()):
-        return np.inf
-    return float(np.ptp(sample.astype(np.float64), axis=1).mean())
-
-
-def _stacked(columns: Sequence[np.ndarray]) -> np.ndarray:
-    return stack(columns, np.result_type(*columns).newbyteorder("="))
 
 
 def _join_numbered(columns: Columns) -> Columns:

@@ -53,10 +53,12 @@ class Contents:
     def _build(self, name: str) -> Shape:
         rest: dict[str, Any] = {"fields": self.fields, "metadata": self.metadata, "name": name}
         rest["notes"] = tuple(dict.fromkeys(self.notes))
+        # Readers may hand over a view of the file's bytes.
+        points = np.require(self.points, np.float64, ("C", "A", "W"))
         if self.cells is None or len(self.cells) == 0:
-            return Cloud(self.points, **rest)
+            return Cloud(points, **rest)
         kind = Surface if self.cells.shape[1] == 3 else Solid
-        return kind(self.points, self.cells, **rest)
+        return kind(points, np.require(self.cells, np.int64, ("C", "A", "W")), **rest)
 
     def _without_missing(self) -> "Contents":
         x, y, z = np.isfinite(self.points).T

@@ -114,7 +114,7 @@ def _dtype(node: Any) -> np.dtype | None:
 
 
 def _colour(channels: list[np.ndarray], scan: Any) -> np.ndarray:
-    values = columns.stack(channels, np.result_type(*channels))
+    values = columns.stack(channels)
     top = _value(scan, "colorLimits/colorRedMaximum", 0)
     if top in (0, 1, 255, 65535) or values.max() > top:
         return columns.as_colour(values)

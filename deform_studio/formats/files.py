@@ -21,6 +21,9 @@ PathLike = str | os.PathLike[str]
 
 _READERS = {suffix: family for family in FAMILIES for suffix in family.reads}
 _WRITERS = {suffix: family for family in FAMILIES for suffix in family.writes}
+# Metadata about the file that a shape came from, which no other format needs.
+_OF_THE_SOURCE = (DROPPED, "las", "viewpoint")
+_ZEROS = bytes(8192)
 # What a failed download leaves under the name of the real file.
 _IMPOSTORS = {
     b"version https://git-lfs": "it is a Git LFS pointer. Fetch the real file with `git lfs pull`.",
@@ -57,9 +60,10 @@ def read_all(path: PathLike) -> list[Shape]:
         ]
 
 
-def is_stack(path: PathLike) -> bool:
-    """Whether this kind of file can hold unrelated shapes, as opposed to one shape or scene."""
-    return Path(path).suffix.lower() in (".npy", ".npz", ".h5", ".hdf5")
+def is_scene(path: PathLike) -> bool:
+    """Whether the pieces of this kind of file belong together, so that `read` merges them."""
+    family = _READERS.get(Path(path).suffix.lower())
+    return bool(family and family.piece)
 
 
 def check_destination(path: PathLike, *, overwrite: bool = False) -> Path:
@@ -96,7 +100,7 @@ def _fit(shape: Shape, family: Family) -> tuple[Shape, list[str]]:
     elif family.holds is Surface and isinstance(shape, Solid):
         shape = replace(shape.boundary(), notes=shape.notes)
         losses.append("Only the solid's surface was written. VTU keeps the tetrahedra.")
-    lost = [key.replace("_", " ") for key in shape.metadata if key not in (DROPPED, "las")]
+    lost = [key.replace("_", " ") for key in shape.metadata if key not in _OF_THE_SOURCE]
     if lost and not family.keeps_metadata:
         losses.append(f"Left out metadata, which PLY and VTU keep: {', '.join(lost)}.")
     return shape, losses
@@ -109,10 +113,8 @@ def _reading(source: Path) -> Iterator[tuple[Family, list[Contents]]]:
     try:
         family = _reader_for(source)
         try:
-            pieces = family.load().read(source)
-            if not pieces:
-                raise InputError("it holds no points.")
-            yield family, pieces
+            with np.errstate(all="ignore"):  # missing points pass through until they are dropped
+                yield family, _read_pieces(source, family)
         except (StudioError, Cancelled, ImportError, MemoryError):
             raise
         except Exception as error:
@@ -127,6 +129,22 @@ def _reading(source: Path) -> Iterator[tuple[Family, list[Contents]]]:
         raise InputError(f"Cannot read {source}: {error.strerror or error}.") from error
     except MemoryError as error:
         raise InputError(f"Cannot read {source}: it does not fit in memory.") from error
+
+
+def _read_pieces(source: Path, family: Family) -> list[Contents]:
+    pieces = family.load().read(source)
+    if not pieces:
+        raise InputError("it holds no points.")
+    if family.module != "hdf5" and _ends_in_zeros(source):  # HDF5 keeps room for later
+        pieces[-1].notes.append("It ends in zeros, so it may be an interrupted copy.")
+    return pieces
+
+
+def _ends_in_zeros(source: Path) -> bool:
+    """Whether it ends in more zeros than a format pads with."""
+    with source.open("rb") as file:
+        file.seek(max(0, source.stat().st_size - len(_ZEROS)))
+        return file.read() == _ZEROS
 
 
 def _reader_for(source: Path) -> Family:

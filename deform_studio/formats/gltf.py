@@ -142,8 +142,7 @@ def _read_primitive(model: _Model, primitive: Node, matrix: np.ndarray) -> Conte
     names |= {name: name[1:].lower() for name in attributes if name.startswith("_")}
     found = {names[key]: model.accessor(index) for key, index in attributes.items() if key in names}
     fields = columns.name_fields({n: v[:, 0] if v.shape[1] == 1 else v for n, v in found.items()})
-    with np.errstate(invalid="ignore"):
-        points = model.accessor(attributes["POSITION"]).astype(np.float64)
+    points = model.accessor(attributes["POSITION"]).astype(np.float64)
     linear = matrix[:3, :3]
     if (matrix != np.eye(4)).any():
         points = points @ linear.T + matrix[:3, 3]

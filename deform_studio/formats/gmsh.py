@@ -63,13 +63,14 @@ class _Mesh:
             return
         blocks, count, _, _ = self._sizes(4)
         check_points(count)
-        numbers, points = [self.numbers], [self.points]
+        numbers, points = [], []
         for _ in range(blocks):
             (dimension, _, parametric), (size,) = self._integers(3), self._sizes(1)
             numbers.append(self.stream.take(self.size_type, size, "nodes"))
             width = 3 + dimension * parametric
             points.append(self.stream.take("f8", size * width, "nodes").reshape(-1, width)[:, :3])
-        self.numbers, self.points = np.concatenate(numbers), np.concatenate(points)
+        if blocks:
+            self.numbers, self.points = cells.joined(numbers), cells.joined(points)
 
     def read_elements(self) -> None:
         if not self.modern:
@@ -123,7 +124,7 @@ class _Mesh:
         for table in cells.by_size(rows.values, rows.starts, rows.counts):
             kinds = table[:, 1] * 1000 + table[:, 2]
             for kind in np.unique(kinds).tolist():
-                yield *divmod(kind, 1000), table[kinds == kind, 3:]
+                yield kind // 1000, kind % 1000, table[kinds == kind, 3:]
 
     def _old_binary(self, count: int) -> Iterator[tuple[int, int, np.ndarray]]:
         stream, found = self.stream, defaultdict(list)
@@ -220,7 +221,7 @@ def _once_each(mesh: _Mesh, blocks: list[cells.Block]) -> list[cells.Block]:
         alike[kind, rows.shape[1]].append(rows)
     merged = []
     for (kind, _), tables in alike.items():
-        rows = np.concatenate(tables) if len(tables) > 1 else tables[0]
+        rows = cells.joined(tables)
         if len(tables) > 1 and not mesh.modern:
             keys = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}")
             rows = rows[np.sort(np.unique(keys, return_index=True)[1])]

@@ -97,7 +97,7 @@ def _place_fields(
 ) -> columns.Columns:
     """Put each column in the standard dimension of its name if it fits, else in an extra one."""
     standard = {dimension.name: dimension for dimension in header.point_format.dimensions}
-    placed, extras, lost = {}, [], []
+    placed, extras, lost = {}, list[laspy.ExtraBytesParams](), []
     for name, values in flat.items():
         if name in standard and _fits(values, standard[name]):
             placed[name] = values.astype(standard[name].dtype or np.uint8)

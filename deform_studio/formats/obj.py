@@ -32,7 +32,7 @@ class _Lines:
 
     def body(self, lines: np.ndarray, keyword: bytes) -> bytes:
         body = text.excerpts(self.data, self.starts[lines] + len(keyword), self.ends[lines])
-        return text.without_comments(body)
+        return text.without_comments(text.run_together(body))
 
     def rows(self, lines: np.ndarray, keyword: bytes) -> text.Rows:
         rows = text.rows(self.body(lines, keyword))
@@ -66,7 +66,7 @@ def read(path: Path) -> list[Contents]:
             contents.fields["normal"] = np.ascontiguousarray(normals)
         return [contents]
     corners, normal_rows, sizes = _read_faces(lines.body(face_lines, b"f"))
-    if len(sizes) < len(face_lines) or sizes.min() < 3:
+    if len(sizes) < len(face_lines) or sizes[-1] < 3:
         raise InputError("it is damaged or cut short: a face has fewer than three corners.")
     corners = _from_zero(corners, vertex_lines, face_lines, sizes)
     tables = cells.by_size(corners, np.cumsum(sizes) - sizes, sizes)
@@ -125,7 +125,7 @@ def _read_faces(body: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     values, sizes = text.numbers(body, np.int64, separators=b"/"), text.word_counts(body)
     if len(values) == sizes.sum():
         return values, values[:0], sizes
-    depths = np.concatenate([_slashes_before(piece) for piece in text.pieces(body, text.CACHED)])
+    depths = np.concatenate([_slashes_before(piece) for piece in text.pieces(body)])
     follows_texture = np.r_[False, depths[:-1] == 1] & (depths == 1)
     return values[depths == 0], values[(depths == 2) | follows_texture], sizes
 

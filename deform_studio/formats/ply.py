@@ -61,7 +61,7 @@ def read(path: Path) -> list[Contents]:
         body = body[used:]
     if body.tobytes().strip(b"\r\n \0") if order else len(body):
         raise InputError("it is damaged: it holds more data than its header declares.")
-    contents = _assemble(found)
+    contents = _assemble(found, {element.name: element.count for element in elements})
     contents.notes += notes
     if record := "".join(line[len(_COMMENT) : -1] for line in header if line.startswith(_COMMENT)):
         contents.restore(record)
@@ -141,15 +141,14 @@ def _read_element(body: np.ndarray, element: _Element, order: str) -> tuple[_Val
     if element.count == 0 or not element.properties:
         return {}, 0
     values, size = _read_uniform(body, element, order) or _read_ragged(body, element, order)
-    for name, code, count_code in element.properties:
+    for name, code, _ in element.properties:
         if not order and code[0] != "f":
             found = values[name]
             if isinstance(found, list):
                 values[name] = [text.whole(table) for table in found]
             else:
                 # Exporters put decimals and negatives in columns that they call uchar.
-                with np.errstate(invalid="ignore"):
-                    cast = found.astype(code)
+                cast = found.astype(code)
                 values[name] = cast if (cast == found).all() else found
     return values, size
 
@@ -194,7 +193,7 @@ def _walk(
     for _, code, count_code in element.properties:
         prefix = count_code and struct.Struct((order or "=") + _stored(count_code, order).char)
         steps.append((prefix, _stored(code, order).itemsize))
-    view, position, found = body.data, 0, []
+    view, position, found = body.data, 0, list[int]()
     try:
         for _ in range(count):
             for prefix, width in steps:
@@ -212,7 +211,7 @@ def _walk(
     return table[..., 0], table[..., 1], position
 
 
-def _assemble(found: dict[str, _Values]) -> Contents:
+def _assemble(found: dict[str, _Values], counts: dict[str, int]) -> Contents:
     if not found.get("vertex"):
         raise InputError("it holds no points.")
     flat = {}
@@ -233,7 +232,11 @@ def _assemble(found: dict[str, _Values]) -> Contents:
                 blocks += [("triangle", cells.unstrip(s)) for table in values for s in table]
             else:
                 tables = [text.whole(table) for table in values]
-                blocks += cells.polygons(tables) if element == "face" else [(element, *tables)]
+                if sum(len(table) for table in tables if table.size) < counts[element]:
+                    raise InputError("it is damaged: some of its faces have no corners.")
+                blocks += (
+                    cells.polygons(tables) if element == "face" else [(element, t) for t in tables]
+                )
     if found.get("face") and not blocks:
         raise InputError("its faces have no vertex_indices.")
     contents.notes += cells.note_cell_data(unused)

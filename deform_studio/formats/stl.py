@@ -1,17 +1,20 @@
 """STL, binary or text. Corners at exactly the same place become one point."""
 
+import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from deform_studio.formats import text
 from deform_studio.formats.contents import Contents, left_out
-from deform_studio.formats.duplicates import merge_duplicates
+from deform_studio.formats.duplicates import merge_duplicates, merge_parts
 from deform_studio.formats.limits import check_cells
 from deform_studio.formats.stream import cut_short
 from deform_studio.geometry.shapes import Shape, Surface
 from deform_studio.runtime.errors import InputError
+from deform_studio.runtime.progress import report
 
 _HEADER = 84
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
@@ -26,18 +29,18 @@ def read(path: Path) -> list[Contents]:
     spare = size - _HEADER - count * _FACET.itemsize
     # Binary files often begin with "solid" too, so their size is the better sign.
     if spare != 0 and (b"\0" not in head or head.startswith((b"\xff\xfe", b"\xfe\xff"))):
-        corners = _read_text(text.load_text(path))
-    else:
-        if count == 0 and spare % _FACET.itemsize == 0:  # some writers never fill the count in
-            count, spare = spare // _FACET.itemsize, 0
-        check_cells(count)
-        if spare < 0:
-            raise cut_short("triangles")
-        if spare >= _FACET.itemsize and np.fromfile(path, np.uint8, offset=size - spare).any():
-            raise InputError("it is damaged: it holds more triangles than its header declares.")
-        corners = np.fromfile(path, _FACET, count, offset=_HEADER)["corners"]
-    if len(corners) == 0:
+        return _read_text(text.load_text(path))
+    if count == 0 and spare % _FACET.itemsize == 0:  # some writers never fill the count in
+        count, spare = spare // _FACET.itemsize, 0
+    if check_cells(count) == 0:
         return []
+    if spare < 0:
+        raise cut_short("triangles")
+    if spare >= _FACET.itemsize and np.fromfile(path, np.uint8, offset=size - spare).any():
+        raise InputError("it is damaged: it holds more triangles than its header declares.")
+    corners = np.fromfile(path, _FACET, count, offset=_HEADER)["corners"]
+    if not corners[-3:].any():
+        raise InputError("it is damaged: it ends in zeros, as an interrupted copy does.")
     points, faces = merge_duplicates(corners)
     return [Contents(points, cells=faces)]
 
@@ -74,22 +77,43 @@ def write(path: Path, shape: Shape, suffix: str) -> list[str]:
     return losses
 
 
-def _read_text(data: bytes) -> np.ndarray:
+def _read_text(data: bytes) -> list[Contents]:
     if not re.match(rb"\s*(solid|facet)", data, re.IGNORECASE):
         raise InputError("it is cut short, or not an STL file.")
     if not re.search(rb"end ?solid", data[-1024:], re.IGNORECASE):
         raise cut_short("triangles")
-    blocks, facets = [], 0
-    for piece in text.pieces(data, 16 * text.CACHED):
-        piece = piece.lower() + b"\n"
-        if b"s" in piece:  # a solid's name may hold anything
-            piece = re.sub(rb"solid[^\n]*", b"", piece)
-        codes = np.frombuffer(piece, np.uint8)
-        # Of the keywords, only "vertex" has an x, and only "normal" an m.
-        starts, ends = text.find_all(codes, ord("x")) + 1, text.line_ends(piece)
-        blocks.append(text.numbers(text.excerpts(piece, starts, ends[ends.searchsorted(starts)])))
-        facets += int(np.count_nonzero(codes == ord("m")))
-    values = np.concatenate(blocks)
-    if len(values) != 9 * check_cells(facets):
-        raise InputError("it is damaged: not every facet has three corners of three numbers.")
-    return values.reshape(-1, 3, 3)
+
+    def corners_in(span: slice) -> tuple[np.ndarray, np.ndarray, int]:
+        return _corners(data[span])
+
+    spans = list(text.line_spans(data, 4 * text.CACHED))
+    parts, facets = [], 0
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for start in range(0, len(spans), 32):
+            report("Reading triangles", start / len(spans))
+            for *part, count in pool.map(corners_in, spans[start : start + 32]):
+                parts.append(part)
+                facets = check_cells(facets + count)
+    if sum(len(rows) for _, rows in parts) != 3 * facets:
+        raise InputError("it is damaged: not every facet has three corners.")
+    if facets == 0:
+        return []
+    points, faces = merge_parts(parts)
+    return [Contents(points, cells=faces.reshape(-1, 3))]
+
+
+def _corners(lines: bytes) -> tuple[np.ndarray, np.ndarray, int]:
+    """The differently written corners, each corner's row among them, and the number of facets."""
+    if b"s" in lines or b"S" in lines:  # a solid's name may hold anything
+        lines = re.sub(rb"solid[^\n]*", b"", lines.lower()) + b"\n"
+    codes = np.frombuffer(lines, np.uint8)
+    letters = codes | 0x20  # in lower case
+    # Of the keywords, only "vertex" has an x, and only "normal" an m.
+    marks = np.flatnonzero((letters == ord("x")) | (codes == ord("\n")))
+    places = np.flatnonzero(codes[marks] != ord("\n"))
+    written = text.excerpts(lines, marks[places] + 1, marks[places + 1] + 1).dictionary_encode()
+    values = text.numbers(text.run_together(written.dictionary))
+    if len(values) != 3 * len(written.dictionary):
+        raise InputError("it is damaged: not every corner has three numbers.")
+    facets = int(np.count_nonzero(letters == ord("m")))
+    return values.reshape(-1, 3) + 0, written.indices.to_numpy(), facets

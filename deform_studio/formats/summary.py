@@ -6,13 +6,13 @@ import numpy as np
 
 from deform_studio.formats.contents import DROPPED
 from deform_studio.formats.duplicates import merge_duplicates
-from deform_studio.formats.files import PathLike, is_stack, read, read_all
+from deform_studio.formats.files import PathLike, is_scene, read, read_all
 from deform_studio.geometry.shapes import Shape, Solid, Surface
 
 
 def summarise(path: PathLike) -> dict[str, Any]:
     """Counts, bounds and fields of all the shapes in a file together. None where one has none."""
-    shapes = read_all(path) if is_stack(path) else [read(path)]
+    shapes = [read(path)] if is_scene(path) else read_all(path)
     lows, highs = zip(*(shape.bounds for shape in shapes), strict=True)
     watertight, volume = _enclosure(shapes[0]) if len(shapes) == 1 else (None, None)
     return {
@@ -61,14 +61,12 @@ def _rewound_volume(
 
     Of several pieces, the winding no longer says which are voids.
     """
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+    from deform_studio.geometry.topology import connected_labels  # SciPy is slow to import
 
-    # Each triangle is two nodes, as it is and turned over, joined to the neighbours that agree.
+    # Each triangle is two items, as it is and turned over, joined to the neighbours that agree.
     count = len(volumes)
-    links = np.r_[one, one + count], np.r_[other + count * clashes, other + count * ~clashes]
-    graph = coo_array((np.ones(len(links[0]), bool), links), shape=(2 * count, 2 * count))
-    sides, labels = connected_components(graph, directed=False)
-    if sides != 2 or labels[0] == labels[count]:
+    neighbours = np.r_[other + count * clashes, other + count * ~clashes]
+    labels = connected_labels(2 * count, np.r_[one, one + count], neighbours)
+    if labels.max() != 1 or labels[0] == labels[count]:
         return None
     return abs(float(np.where(labels[:count] == labels[0], volumes, -volumes).sum()))

@@ -18,6 +18,7 @@ _PIECE = 1 << 23
 CACHED = 1 << 18
 # Below this many bytes Python's own parser is quicker than a call to Arrow.
 _SMALL = 4096
+_TYPED_LINES = 12  # a file with fewer may well have been typed
 
 
 class Rows(NamedTuple):
@@ -52,6 +53,7 @@ def as_text(data: bytes) -> bytes:
     """UTF-8 without a byte-order mark, in which every line ends with a line feed."""
     if not data.isascii():
         data = webencodings.decode(data, "utf-8")[0].encode()
+    data = data.removesuffix(b"\0")  # the end of a C string, which some exporters save
     if b"\0" in data:
         raise InputError("it is damaged, or not text: it holds zero bytes.")
     if b"\r" in data:
@@ -68,32 +70,25 @@ def check_ending(data: bytes) -> list[str]:
 
     Programs end their last line, and people often do not, so a short file gets no note.
     """
-    if not data[-1:].strip():
+    lines = data[-(1 << 16) :].split(b"\n")[-_TYPED_LINES:]
+    if not lines[-1].strip() or len(lines) < _TYPED_LINES:
         return []
-    *before, last = (
-        len(line.rpartition(b" ")[2].rpartition(b",")[2].rpartition(b".")[2])
-        if re.search(rb"\.\d+$", line)
-        else 0
-        for line in data[-_SMALL:].split(b"\n")
-    )
-    if len(before) > 10 and len(set(before[-10:])) == 1 and last < before[-1] > 1:
+    fractions = (re.search(rb"\.(\d*)\s*$", line) for line in lines)
+    *usual, last = (len(digits[1]) if digits else 0 for digits in fractions)
+    if len(set(usual)) == 1 and last < usual[0] and usual[0] > 1:
         raise InputError(
-            "it is cut short within its last number. If that number is whole, end the line."
+            "it is cut short within its last line. If that line is whole, add a line end."
         )
-    note = "The last line has no line end, so the file may have been cut short."
-    return [note] if len(data) > _SMALL else []
+    return ["The last line has no line end, so the file may have been cut short."]
 
 
 def line_ends(data: bytes) -> np.ndarray:
     """Where each line ends, just after its line feed."""
-    codes = np.frombuffer(data, np.uint8)
-    ends = find_all(codes, _NEWLINE) + 1
+    codes, starts = np.frombuffer(data, np.uint8), range(0, len(data) or 1, CACHED)
+    ends = np.concatenate(
+        [np.flatnonzero(codes[s : s + CACHED] == _NEWLINE) + s + 1 for s in starts]
+    )
     return ends if data.endswith(b"\n") else np.append(ends, len(data))
-
-
-def find_all(codes: np.ndarray, code: int) -> np.ndarray:
-    starts = range(0, len(codes) or 1, CACHED)
-    return np.concatenate([np.flatnonzero(codes[s : s + CACHED] == code) + s for s in starts])
 
 
 def word_starts(codes: np.ndarray) -> np.ndarray:
@@ -103,24 +98,32 @@ def word_starts(codes: np.ndarray) -> np.ndarray:
     return ink
 
 
-def excerpts(data: bytes, starts: np.ndarray, ends: np.ndarray) -> bytes:
-    """The pieces `data[start:end]`, which are in order and do not overlap, joined."""
-    if len(starts) == 0:
-        return b""
+def excerpts(data: bytes, starts: np.ndarray, ends: np.ndarray) -> Any:
+    """The pieces `data[start:end]`, which are in order and do not overlap, as an Arrow array."""
     import pyarrow as pa
 
-    edges = np.column_stack([starts, ends]).astype(np.int64, copy=False).ravel()
+    edges = np.append(np.column_stack([starts, ends]).astype(np.int64, copy=False), len(data))
     buffers = [None, pa.py_buffer(edges), pa.py_buffer(data)]
     spans = pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, buffers)
-    _, offsets, joined = spans.take(np.arange(0, len(edges), 2)).buffers()
-    return joined[: np.frombuffer(offsets, np.int64)[len(starts)]].to_pybytes()
+    return spans.take(np.arange(0, len(spans), 2))
+
+
+def run_together(excerpts: Any) -> bytes:
+    if len(excerpts) == 0:
+        return b""
+    _, offsets, data = excerpts.buffers()
+    return data[: np.frombuffer(offsets, np.int64)[len(excerpts)]].to_pybytes()
 
 
 def numbers(data: bytes, dtype: type = np.float64, separators: bytes = b"") -> np.ndarray:
     """Every number in `data` as float64 or int64. White space and `separators` lie between them."""
     gaps = b" \t\r" + separators
     table = bytes.maketrans(gaps, b"\n" * len(gaps))
-    parts = [part for piece in pieces(data) for part in _parse(piece.translate(table), dtype)]
+    parts = []
+    for span in line_spans(data, _PIECE):
+        if span.start:
+            report("Reading numbers", span.start / len(data))
+        parts += _parse(data[span].translate(table), dtype)
     return np.concatenate(parts) if parts else np.empty(0, dtype)
 
 
@@ -132,7 +135,7 @@ def rows(data: bytes, dtype: type = np.float64) -> Rows:
 def word_counts(data: bytes) -> np.ndarray:
     """How many words each line has, leaving out blank lines."""
     parts = [np.empty(0, np.int64)]
-    for piece in pieces(data, CACHED):
+    for piece in pieces(data):
         codes = np.frombuffer(piece + b"\n", np.uint8)
         marks = np.flatnonzero(word_starts(codes) | (codes == _NEWLINE))
         counts = np.diff(np.flatnonzero(codes[marks] == _NEWLINE), prepend=-1) - 1
@@ -144,11 +147,19 @@ def whole(values: np.ndarray, dtype: Any = np.int64) -> np.ndarray:
     """Numbers that the format says are integers, as such."""
     if values.dtype.kind != "f":
         return values.astype(dtype, copy=False)
-    with np.errstate(invalid="ignore"):
-        cast = values.astype(dtype)
+    cast = values.astype(dtype)
     if (wrong := cast != values).any():
         raise InputError(f"it is damaged: {values[wrong][0]:g} stands where an integer should.")
     return cast
+
+
+def arrow_copy(data: bytes | memoryview) -> Any:
+    """A buffer for Arrow's threads, which abort the process if they free Python's at its exit."""
+    import pyarrow as pa
+
+    buffer = pa.allocate_buffer(len(data))
+    memoryview(buffer).cast("B")[:] = data
+    return buffer
 
 
 def write_rows(file: BinaryIO, columns: list[Any], delimiter: str = " ") -> None:
@@ -166,15 +177,15 @@ def write_rows(file: BinaryIO, columns: list[Any], delimiter: str = " ") -> None
         csv.write_csv(table.slice(start, 500_000), file, options)
 
 
-def pieces(data: bytes, size: int = _PIECE) -> Iterator[bytes]:
-    """`data` in runs of whole lines, each of about `size` bytes."""
+def line_spans(data: bytes, size: int) -> Iterator[slice]:
+    """Runs of whole lines, each of about `size` bytes."""
     start = 0
     while start < len(data):
-        if size == _PIECE and len(data) > size:
-            report("Reading numbers", start / len(data))
-        end = data.find(b"\n", start + size) + 1 or len(data)
-        yield data[start:end]
-        start = end
+        yield slice(start, start := data.find(b"\n", start + size) + 1 or len(data))
+
+
+def pieces(data: bytes) -> Iterator[bytes]:
+    return (data[span] for span in line_spans(data, CACHED))
 
 
 def _parse(lines: bytes, dtype: type) -> list[np.ndarray]:
@@ -185,7 +196,7 @@ def _parse(lines: bytes, dtype: type) -> list[np.ndarray]:
 
         try:
             table = csv.read_csv(
-                pa.py_buffer(lines),
+                arrow_copy(lines),
                 csv.ReadOptions(column_names=["value"]),
                 csv.ParseOptions(quote_char=False),
                 csv.ConvertOptions(
@@ -201,7 +212,7 @@ def _parse(lines: bytes, dtype: type) -> list[np.ndarray]:
 
 def _number(word: bytes) -> float:
     try:
-        return float(word)
+        return float(word.replace(b"_", b"?"))  # Python alone reads 1_000
     except ValueError:
         if re.fullmatch(rb"[-+]?(nan\(\w*\)|1\.#(QNAN|IND|INF)\d*)", word):  # as Windows prints it
             return np.nan

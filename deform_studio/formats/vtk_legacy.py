@@ -81,14 +81,12 @@ def _check_dataset(kind: str) -> None:
 
 
 def _next_words(stream: Stream) -> list[str]:
-    """The next line's words, passing over metadata, which ends at a blank line."""
-    while (line := stream.line()).upper() == "METADATA":
-        end = stream.data.find(b"\n\n", stream.position - 1)
-        # Components without a name are blank lines too.
-        names = stream.data.find(b"INFORMATION", stream.position, end + 32)
-        end = stream.data.find(b"\n\n", names) if names > end else end
-        stream.position = end if end > 0 else len(stream.data)
-    return line.split()
+    """The next line's words, passing over the metadata that may follow an array."""
+    words = stream.line().split()
+    if words == ["METADATA"]:
+        while len(words) == 1 or (words and words[0] in ("INFORMATION", "NAME", "DATA")):
+            words = stream.line().split()
+    return words
 
 
 def _read_list(stream: Stream, count: int, total: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -140,7 +138,7 @@ def _read_arrays(stream: Stream, keyword: str, words: list[str], count: int) -> 
         case [_, name, kind] if keyword in _WIDTHS:
             return take("normal" if keyword == "NORMALS" else name, kind, _WIDTHS[keyword])
         case ["FIELD", _, size]:
-            arrays = {}
+            arrays: columns.Columns = {}
             for _ in range(int(size)):
                 if (described := _next_words(stream)) == ["NULL_ARRAY"]:
                     continue

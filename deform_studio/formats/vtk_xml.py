@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Literal
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -52,7 +53,7 @@ class _Document:
                 self.bodies.append(slice(position, position := data.index(b"<", position)))
                 markup.append(b"%d" % (len(self.bodies) - 1))
         self.root = ElementTree.fromstring(b"".join(markup) + data[position:])
-        self.order = ">" if self.root.get("byte_order") == "BigEndian" else "<"
+        self.order: Literal["<", ">"] = ">" if self.root.get("byte_order") == "BigEndian" else "<"
         self.size_type = np.dtype(self.root.get("header_type", "UInt32").lower())
         self.compressor = self.root.get("compressor")
 
@@ -83,8 +84,8 @@ class _Document:
         """The bytes of one array, which come after their size, or their blocks' sizes."""
 
         def first(size: int, start: int = 0) -> bytes | memoryview:
-            found = data[start:][: _encoded_size(size) if encoded else size]
-            found = binascii.a2b_base64(found)[:size] if encoded else found
+            stored = data[start:][: _encoded_size(size) if encoded else size]
+            found = binascii.a2b_base64(stored)[:size] if encoded else stored
             if len(found) < size:
                 raise InputError(f"it is damaged: its {name} is incomplete.")
             return found
@@ -159,8 +160,6 @@ def _read_piece(document: _Document, piece: Element) -> Contents:
             ends = document.values(named.get("offsets"), size).astype(np.int64, copy=False)
             counts = np.diff(ends, prepend=0)
             nodes = text.whole(document.values(named.get("connectivity"), ends[-1]))
-            lists.append(
-                vtk_cells.CellList(np.require(nodes, None, "W"), ends - counts, counts, types)
-            )
+            lists.append(vtk_cells.CellList(nodes, ends - counts, counts, types))
     cell_data = [array.get("Name", "") for array in piece.findall("CellData/*")]
     return vtk_cells.assemble(points, arrays, lists, cell_data)

@@ -1,6 +1,7 @@
 """Tables of points in text: XYZ, CSV, TXT, ASC and PTS."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from pyarrow import csv
 from deform_studio.formats import columns, text
 from deform_studio.formats.contents import Contents, left_out
 from deform_studio.formats.limits import MAX_POINTS, check_points
+from deform_studio.formats.unnamed import guess_fields
 from deform_studio.formats.xyz_layout import MISSING, Layout, find_layout, split_cells
 from deform_studio.geometry.shapes import Shape
 from deform_studio.runtime.errors import InputError
@@ -20,11 +22,11 @@ _FORMULA = r"(?='*[=+\-@\t\r])"
 
 def read(path: Path) -> list[Contents]:
     data = text.load_text(path)
-    if len(data) > 6 * MAX_POINTS:
+    if len(data) > len(b"0 0 0\n") * MAX_POINTS:
         check_points(data.count(b"\n"))
     layout = find_layout(data)
     found = _read_clean(data, layout) or _read_untidy(data, layout)
-    count = len(found[0])
+    count = check_points(len(found[0]))
     if layout.count is not None and count != layout.count:
         state = "cut short" if count < layout.count else "damaged"
         raise InputError(f"it is {state}: it announces {layout.count:,} points and has {count:,}.")
@@ -67,7 +69,7 @@ def _quoted(cell: str) -> str:
 def _parse(body: bytes | memoryview, layout: Layout, types: list[pa.DataType]) -> pa.Table:
     names = [str(index) for index in range(len(types))]
     return csv.read_csv(
-        pa.py_buffer(body),
+        text.arrow_copy(body),
         csv.ReadOptions(column_names=names),
         csv.ParseOptions(delimiter=layout.delimiter),
         csv.ConvertOptions(
@@ -78,7 +80,7 @@ def _parse(body: bytes | memoryview, layout: Layout, types: list[pa.DataType]) -
     )
 
 
-def _read_clean(data: bytes, layout: Layout) -> list[np.ndarray] | None:
+def _read_clean(data: bytes, layout: Layout) -> list[pa.ChunkedArray] | None:
     """The columns, if every line is like the first few."""
     body = (
         _single_spaced(data[layout.start :]) if layout.padded else memoryview(data)[layout.start :]
@@ -89,10 +91,10 @@ def _read_clean(data: bytes, layout: Layout) -> list[np.ndarray] | None:
         return None
     if any(0 < column.null_count < len(column) for column in table.columns):
         return None
-    return [_as_array(column) for column in table.columns]
+    return table.columns
 
 
-def _read_untidy(data: bytes, layout: Layout) -> list[np.ndarray]:
+def _read_untidy(data: bytes, layout: Layout) -> list[pa.ChunkedArray]:
     """The columns, passing over comments and empty rows, or an error that names the line."""
     body = data[layout.start :].replace("−".encode(), b"-")
     if layout.delimiter == " ":
@@ -116,11 +118,11 @@ def _read_untidy(data: bytes, layout: Layout) -> list[np.ndarray]:
     return [_convert(column, index, body, layout) for index, column in enumerate(table.columns)]
 
 
-def _convert(cells: pa.ChunkedArray, index: int, body: bytes, layout: Layout) -> np.ndarray:
+def _convert(cells: pa.ChunkedArray, index: int, body: bytes, layout: Layout) -> pa.ChunkedArray:
     import pyarrow.compute as pc
 
     if layout.kinds[index] == "string":
-        return _as_array(cells)
+        return cells
     trimmed = pc.utf8_trim(cells, ' \t"\xa0')
     absent = pc.is_in(pc.utf8_lower(trimmed), pa.array(MISSING))
     mark = re.escape(layout.decimal)
@@ -128,7 +130,9 @@ def _convert(cells: pa.ChunkedArray, index: int, body: bytes, layout: Layout) ->
     row = pc.index(pc.or_(absent, pc.match_substring_regex(trimmed, pattern)), False).as_py()
     if row < 0:
         plain = pc.replace_substring(pc.if_else(absent, "nan", trimmed), ",", ".")
-        return _as_array(plain.cast(pa.float64()))
+        with suppress(pa.ArrowInvalid):
+            return plain.cast(layout.kinds[index])
+        return plain.cast(pa.float64())
     filled = np.flatnonzero(np.diff(text.line_ends(body), prepend=0) > 1)
     place = f"line {layout.first_line + filled[row]:,} has {cells[row].as_py()[:40]!r}"
     if index in layout.axes:
@@ -137,19 +141,21 @@ def _convert(cells: pa.ChunkedArray, index: int, body: bytes, layout: Layout) ->
             "with no unit or thousands separator."
         )
     layout.notes.append(f"Kept column {index + 1} as text, because {place}.")
-    return _as_array(cells)
+    return cells
 
 
-def _as_array(column: pa.ChunkedArray) -> np.ndarray:
+def _as_array(column: pa.ChunkedArray, out: np.ndarray | None = None) -> np.ndarray:
     if column.type == pa.string():
         return np.array([_restored(cell.strip()) for cell in column.to_pylist()], dtype=str)
-    return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks])
+    return np.concatenate(
+        [chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks], out=out
+    )
 
 
 def _single_spaced(body: bytes) -> bytes:
     """Lines with one space between their values, and none before or after."""
     parts = []
-    for piece in text.pieces(body, text.CACHED):
+    for piece in text.pieces(body):
         codes = np.frombuffer(piece.replace(b"\t", b" ") + b"\n", np.uint8)
         spare = codes == ord(" ")
         spare[:-1] &= codes[1:] <= ord(" ")
@@ -157,14 +163,17 @@ def _single_spaced(body: bytes) -> bytes:
     return b"".join(parts)
 
 
-def _interpret(found: list[np.ndarray], layout: Layout) -> Contents:
-    points = columns.stack([found[axis] for axis in layout.axes], np.float64)
-    rest = {i: v for i, v in enumerate(found) if i not in layout.axes and not _is_blank(v)}
+def _interpret(found: list[pa.ChunkedArray], layout: Layout) -> Contents:
+    points = np.empty((len(found[0]), 3))
+    for axis, out in zip(layout.axes, points.T, strict=True):
+        _as_array(found[axis], out)
+    rest = {i: _as_array(column) for i, column in enumerate(found) if i not in layout.axes}
+    rest = {i: values for i, values in rest.items() if not _is_blank(values)}
     if layout.names:
         fields = columns.gather_fields({_restored(layout.names[i]): v for i, v in rest.items()})
     else:
         fields = {f"column_{i + 1}": v for i, v in rest.items() if i < layout.axes[2]}
-        fields |= columns.from_unnamed([v for i, v in rest.items() if i > layout.axes[2]])
+        fields |= guess_fields({i: v for i, v in rest.items() if i > layout.axes[2]})
     return Contents(points, {name: _narrowed(values) for name, values in fields.items()})
 
 
@@ -178,6 +187,5 @@ def _narrowed(values: np.ndarray) -> np.ndarray:
     """A column of whole numbers as integers, since it holds labels or counts."""
     if values.dtype.kind != "f" or values.ndim > 1:
         return values
-    with np.errstate(invalid="ignore"):
-        cast = values.astype(np.int32)
+    cast = values.astype(np.int32)
     return cast if (cast == values).all() else values

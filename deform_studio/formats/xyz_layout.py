@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from deform_studio.formats import columns
 from deform_studio.formats.limits import check_points
@@ -50,7 +51,7 @@ def find_layout(data: bytes) -> Layout:
     by_column = [list(cells) for cells in zip(*table, strict=True)]
     start = sum(len(line.encode()) + 1 for line in lines[:first])
     notes: list[str] = []
-    names = _fit_names(names, by_column, first + 1)
+    names = _fit_names(names, by_column, delimiter, notes)
     axes = _find_axes(names, by_column, notes)
     return Layout(
         delimiter,
@@ -128,15 +129,21 @@ def _is_title(lines: list[str], index: int, delimiter: str, wordy: bool) -> bool
     return wordy and bool(following) and len(split_cells(following[-1], delimiter)) != width
 
 
-def _fit_names(names: list[str], by_column: list[list[str]], line: int) -> list[str]:
-    """One distinct name for each column."""
+def _fit_names(
+    names: list[str], by_column: list[list[str]], delimiter: str, notes: list[str]
+) -> list[str]:
+    """One distinct name for each column, or none if the line above them is no header of theirs."""
     if not names:
         return []
     if any(map(any, by_column[len(names) :])) or any(names[len(by_column) :]):
-        raise InputError(
-            f"its header names {len(names)} columns, but the rows from line {line:,} have "
-            f"{len(by_column)}. Is it cut short, or are there commas within its numbers?"
-        )
+        x, y, z = columns.find_axes(names)
+        if x is None or y is None or z is None:  # a title, like "North east wing"
+            return []
+        mismatch = f"header names {len(names)} columns and its rows have {len(by_column)}"
+        if delimiter == "," or not x < y < z:
+            raise InputError(f"its {mismatch}. Are there commas within its numbers?")
+        notes.append(f"Its {mismatch}, so they were read by position.")
+        return []
     fitted: list[str] = []
     for index, name in enumerate((names + [""] * len(by_column))[: len(by_column)]):
         fitted.append(columns.unused_name(name or f"column_{index + 1}", fitted))
@@ -155,7 +162,7 @@ def _find_axes(names: list[str], by_column: list[list[str]], notes: list[str]) -
     numeric = [i for i, cells in enumerate(by_column) if any(cells) and _kind(cells) != "string"]
     if len(numeric) < 3:
         raise InputError(f"it has {len(numeric)} columns of numbers, and points need x, y and z.")
-    if len(numeric) > 3 and _counts_rows(by_column[numeric[0]]):
+    if len(numeric) > 3 and _numbers_points(*(by_column[i] for i in numeric[:4])):
         numeric = numeric[1:]
     if names or numeric[:3] != [0, 1, 2]:
         chosen = ", ".join(names[i] if names else str(i + 1) for i in numeric[:3])
@@ -163,11 +170,12 @@ def _find_axes(names: list[str], by_column: list[list[str]], notes: list[str]) -
     return numeric[:3]
 
 
-def _counts_rows(cells: list[str]) -> bool:
-    """Whether a column numbers the points, as surveyors' files do."""
-    if len(cells) < 4 or not all(cell.isdecimal() for cell in cells):
+def _numbers_points(first: list[str], *next_three: list[str]) -> bool:
+    """Whether rising whole numbers stand before three decimals, as in surveyors' files."""
+    if len(first) < 2 or not all(cell.isdecimal() for cell in first):
         return False
-    return [int(cell) - int(cells[0]) for cell in cells] == list(range(len(cells)))
+    rising = all(int(before) < int(after) for before, after in pairwise(first))
+    return rising and all(re.search("[.,]", "".join(cells)) for cells in next_three)
 
 
 def _kind(cells: list[str]) -> str:
