@@ -11,3 +11,11 @@ def shared():
     if not (SHARED / "files").is_dir():
         pytest.skip("the public sample data (../shared) is not beside this checkout")
     return SHARED
+
+
+@pytest.fixture(autouse=True)
+def own_run_list(tmp_path_factory, monkeypatch):
+    """Keeps test runs out of the user's list, in child processes too."""
+    home = tmp_path_factory.mktemp("state")
+    monkeypatch.setenv("XDG_STATE_HOME", str(home))
+    monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(home))

@@ -73,10 +73,10 @@ def ask(out: Path, state: State) -> bool:
     return bool(active)
 
 
-def keep_weights(folder: RunFolder) -> Path:
+def keep_weights(folder: RunFolder, name: str) -> Path:
     """Copy a run's best weights to a file that further training will not change."""
     best = find_weights(folder.path)
-    kept = best.with_stem(f"step-{read_header(best)['training']['step']}")
+    kept = best.with_stem(f"{name}-step-{read_header(best)['training']['step']}")
     if not kept.exists():
         with atomic_path(kept) as draft:
             shutil.copyfile(best, draft)

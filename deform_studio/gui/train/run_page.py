@@ -20,7 +20,7 @@ from deform_studio.training.console import pace_text
 from deform_studio.training.folder import State, Status
 
 PREVIEWS = 4
-USED_IN = {"deformpic": ("By example",), "physics": ("Simulate", "Explore")}
+USED_IN = {"deformpic": ("By example",), "physics": ("Simulate: Network", "Explore: Shapes")}
 _ROLES = {State.FAILED: "danger", State.INTERRUPTED: "caution", State.FINISHED: "good"}
 
 
@@ -64,7 +64,7 @@ class RunPage(QWidget):
         self.stop = button("Stop", stop, "Save and end. The run can be resumed later")
         self.use = {
             title: button(
-                f"Use in {title}",
+                f"Use in {title.partition(':')[0]}",
                 lambda title=title: use(title),  # type: ignore[misc]
                 "Work with this run's best weights so far",
             )

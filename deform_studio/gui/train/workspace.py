@@ -217,7 +217,10 @@ class TrainWorkspace(Workspace):
             self.go_to.emit(workspace)
 
         self.document.jobs.submit(
-            "checkpoint", "Copying the weights", lambda: keep_weights(run.folder), put_to_work
+            "checkpoint",
+            "Copying the weights",
+            lambda: keep_weights(run.folder, run.out.name),
+            put_to_work,
         )
 
     def _add_run(self) -> None:
