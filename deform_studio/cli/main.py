@@ -57,7 +57,7 @@ def _route(words: list[str]) -> tuple[str, argparse.ArgumentParser, list[str]]:
     listing = {**COMMANDS, TRAIN_FLAG: "train DeformPIC, the physics encoder or both"}
     parser = argparse.ArgumentParser(
         "deform-studio",
-        description="Change 3D shapes by example and by physics. With no command, opens the window.",
+        description="Change 3D shapes by example and by physics. No command opens the window.",
         epilog="commands (each has its own --help):\n"
         + "\n".join(f"  {name:<10}{summary}" for name, summary in listing.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,

@@ -21,13 +21,14 @@ PRESETS = {
         "The studio network as it is shipped, for a large GPU.",
         {
             "minutes": 30,
-            "batch_size": 96,
+            "batch_size": 80,
+            "optimiser": "muon",
             "learning_rate": 2e-3,
             "weight_decay": 0.03,
             "warmup": 0.03,
             "cuda_graph": True,
             "options": _STUDIO_OPTIONS
-            | {"procedural": 12_000, "samplings": 6, "validation_size": 200, "label_every": 3},
+            | {"procedural": 12_000, "samplings": 6, "validation_size": 200, "label_every": 4},
         },
     ),
     "fine-tune": Preset(

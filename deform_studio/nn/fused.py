@@ -1,4 +1,4 @@
-"""A GPU kernel for nearest neighbours. Importing this needs Triton, which CUDA torch brings on Linux.
+"""A GPU kernel for nearest neighbours. It needs Triton, which CUDA torch brings on Linux.
 
 It never writes the matrix of all distances, whose sorting took a quarter of a training step.
 """

@@ -14,6 +14,7 @@ from deform_studio.runtime.progress import check_cancelled
 
 _SEARCH_ROWS = 96
 _FINALISTS = 4
+_FLEXIBLE_FITS: tuple[Fit, ...] = (fit_affine, *(partial(fit_smooth, degree=n) for n in (2, 4)))
 # Points closer than this, in the unit ball, are the same point.
 _SAME = 1e-6
 
@@ -38,10 +39,30 @@ def fit_unmatched(before: np.ndarray, after: np.ndarray, most: str = "smooth") -
         if _coincide(source, target, motion, tolerance=1e-3):
             return _snap(source.sample, target, motion)
         best = _better(best, motion, source, target, _margin(source, 0.85))
-    if len(source.sample) >= 200 and most == "smooth":
-        for fit in (fit_affine, partial(fit_smooth, degree=3)):
-            best = _better(best, _flex(source, target, best.motion, fit), source, target, 0.7)
+    if len(source.sample) < 200 or most != "smooth":
+        return best.motion
+    floor = _sampling_floor(source, target)
+    trial = best.motion
+    for fit in _FLEXIBLE_FITS:
+        if best.miss < 1.15 * floor:
+            break
+        trial = _flex(source, target, trial, fit)
+        miss = _miss(source, target, trial)
+        # Enough freedom lays anything on anything, so it must also explain nearly all.
+        if miss - floor < 0.4 * (best.miss - floor) and miss < 1.5 * floor:
+            best = _Candidate(trial, miss)
     return best.motion
+
+
+def _sampling_floor(source: Scan, target: Scan) -> float:
+    """About the miss that the true motion would leave, from sampling and noise alone."""
+    rough = []
+    for scan in (source, target):
+        points = np.random.default_rng(0).permutation(scan.points)
+        rough.append(_typical(Scan(points[::2]).heights(points[1::2][:1024])))
+    half = source.sample[::2], source.sample[1::2]
+    bare = _typical(nearest(*half)[0][:, 0])
+    return 0.7 * (max(rough[1], 0.7 * rough[0]) + 0.15 * bare)
 
 
 def _margin(source: Scan, usual: float) -> float:
@@ -165,7 +186,7 @@ def _snap(points: np.ndarray, target: Scan, motion: Motion) -> Motion:
 def _flex(source: Scan, target: Scan, motion: Motion, fit: Fit) -> Motion:
     """Refit to nearest points, taken both ways so that the source cannot shrink onto a part."""
     points, goals = source.sample[:768], target.sample[:768]
-    if motion.kind == "none" or fit is fit_affine:
+    if fit is fit_affine:
         moved = motion(points)
         scale = goals.std(0).sum() / max(moved.std(0).sum(), _SAME)
         if abs(np.log(max(scale, _SAME))) > 0.15:

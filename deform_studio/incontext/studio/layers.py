@@ -51,7 +51,7 @@ def _fused_listen() -> Callable[[Tensor, Tensor, Tensor], Tensor]:
 
 
 class Kernel(nn.Sequential):
-    """A weight for each edge and channel. All blocks of a level share one, which saves most work."""
+    """A weight for each edge and channel. The blocks of a level share one, to save work."""
 
     def __init__(self, channels: int) -> None:
         super().__init__(nn.Linear(EDGE_FEATURES, 32), nn.ReLU(True), nn.Linear(32, channels))

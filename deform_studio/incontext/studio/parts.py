@@ -47,7 +47,7 @@ def label(network: StudioNetwork, labelled: Shape, query: Shape) -> np.ndarray:
 
 
 def _even(shape: Shape) -> Cloud:
-    """Exactly `POINTS` points in farthest-point order. Small clouds gain points between their own."""
+    """Exactly `POINTS` points in farthest-point order. Small clouds are filled in."""
     if isinstance(shape, Cloud):
         shape = shape.take(canonical_order(shape.points)[0])
         if (size := len(shape.points)) < POINTS:

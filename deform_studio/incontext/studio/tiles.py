@@ -28,7 +28,7 @@ def cut(points: np.ndarray, size: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """Tiles of about `size` or fewer points of a cloud in random order.
 
     Each is its rows in that order, and a mask of those that it answers for. The others are a rim
-    of context. Tiles are unions of small cells, so that the rim is as wide as the local spacing asks.
+    of context. Tiles are unions of small cells, so the rim follows the local spacing.
     """
     if len(points) <= 1.25 * size:
         return [(np.arange(len(points)), np.ones(len(points), bool))]

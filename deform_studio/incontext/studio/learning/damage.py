@@ -13,7 +13,7 @@ from deform_studio.nn.neighbours import gather, knn
 
 # The benchmark's two kinds, and their counterparts in real scans.
 RECONSTRUCTION, DENOISING, SPARSE, NOISY, NOTHING = range(5)
-_THRESHOLDS = (0.14, 0.42, 0.54)
+_THRESHOLDS = (0.13, 0.36, 0.46)
 
 
 @dataclass
@@ -31,7 +31,8 @@ class Damage:
 
     @property
     def patch_chance(self) -> Tensor:
-        return 0.06 + 0.45 * (self.kinds >= SPARSE) + 0.27 * (self.kinds == NOISY)
+        """Heavy noise is put only on dense patches: it would leave nothing of a whole shape."""
+        return 0.06 + 0.45 * (self.kinds >= SPARSE) + self.noise
 
     @classmethod
     def draw(cls, few: Tensor, draws: Draws) -> "Damage":
@@ -55,10 +56,10 @@ class Damage:
         counts = torch.where(sparse, (POINTS / ratios).long(), POINTS)
         counts = torch.where(kinds == RECONSTRUCTION, kept_counts(levels), counts)
         only_strays = noisy & draws.chance(size, of=0.1)
-        noise = 0.03 * 60 ** (draws.uniform(size) ** 0.65)
-        noise = noise * (noisy & ~only_strays) + noise / 3 * (sparse & draws.chance(size, of=0.25))
+        noise = 0.03 * 75 ** (draws.uniform(size) ** 0.65)
+        noise = noise * (noisy & ~only_strays) + noise / 4 * (sparse & draws.chance(size, of=0.2))
         has_strays = only_strays | ((noise > 0) & draws.chance(size, of=0.65))
-        strays = draws.log_uniform(size, low=0.008, high=0.08) * has_strays
+        strays = draws.log_uniform(size, low=0.008, high=0.1) * has_strays
         lasts = (kinds >= SPARSE) & (noise == 0) & draws.chance(size, of=0.45)
         lasting = draws.log_uniform(size, low=0.02, high=0.7) * lasts
         return cls(kinds, levels, counts, noise, strays, lasting)
@@ -70,7 +71,7 @@ class Damage:
         other = Damage.of_kinds(self.kinds, levels, few, draws)
         differs = draws.chance(size, of=0.1)
         spread = torch.where(draws.chance(size, of=0.3), 1.1, 0.3)
-        noise = (self.noise * (spread * draws.normal(size)).exp()).clamp(0.03, 2.2)
+        noise = (self.noise * (spread * draws.normal(size)).exp()).clamp(0.03, 2.5)
         strays = torch.where(draws.chance(size, of=0.7), self.strays, other.strays)
         shown = Damage(
             self.kinds,
@@ -117,8 +118,9 @@ def inflict(
     noisy = clean + scanner_noise(normals, draws) * spacing * damage.noise[:, None, None]
 
     stray = draws.chance(size, POINTS, of=damage.strays[:, None])
+    # From strays that hug the surface to a fog so wide that they are each other's neighbours.
     reach = (
-        draws.log_uniform(size, 1, 1, low=2, high=16) * (draws.normal(size, POINTS, 1) / 2).exp()
+        draws.log_uniform(size, 1, 1, low=2, high=45) * (draws.normal(size, POINTS, 1) / 3).exp()
     )
     noisy = noisy + stray[..., None] * spacing * reach * draws.normal(size, POINTS, 3)
     scattered = scatter(noisy, damage.levels * (damage.kinds == DENOISING), draws)
@@ -135,11 +137,16 @@ def scanner_noise(normals: Tensor, draws: Draws) -> Tensor:
     return noise * (long_tailed * (draws.normal(size, count, 1) - 0.5)).exp()
 
 
-def typical_spacing(points: Tensor) -> Tensor:
-    """The network's unit of length (B, 1, 1), measured at a few rows."""
-    probes = points[:, :: points.shape[1] // 64]
+def spacings(points: Tensor, probes: Tensor) -> Tensor:
+    """The network's unit of length (B, Q) at each of `probes`."""
     offsets = gather(points, knn(probes, points, NEIGHBOURS)) - probes[:, :, None]
-    return offsets.norm(dim=-1).mean(-1).median(1).values.clamp_min(2e-3)[:, None, None]
+    return offsets.norm(dim=-1).mean(-1)
+
+
+def typical_spacing(points: Tensor) -> Tensor:
+    """The median spacing (B, 1, 1), measured at a few rows."""
+    some = spacings(points, points[:, :: max(1, points.shape[1] // 64)])
+    return some.median(1).values.clamp_min(2e-3)[:, None, None]
 
 
 def _survivors_first(damage: Damage, points: Tensor, draws: Draws) -> Tensor:

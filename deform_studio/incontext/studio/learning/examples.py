@@ -15,6 +15,7 @@ from deform_studio.incontext.studio.learning.damage import (
     Damage,
     inflict,
     scanner_noise,
+    spacings,
     typical_spacing,
 )
 from deform_studio.incontext.studio.learning.views import ViewPool, poses
@@ -24,15 +25,21 @@ from deform_studio.nn.sampling import unit_ball
 from deform_studio.training.recipe import Batch
 
 _MOST_PARTS = 256
+# Chamfer alone rewards piling new points onto known ones, so they keep this many spacings apart.
+ELBOW_ROOM = 0.4
 
 
 def reshaping(pool: ViewPool, damage: Damage, draws: Draws) -> Batch:
     """Damaged queries with their truth, and prompts that show the repair on other shapes."""
-    views = pool.draw(damage.patch_chance, draws)
-    spacing = typical_spacing(views.points)
-    query = inflict(damage.sometimes_absent(draws), views.points, views.normals, spacing, draws)
-    shown = damage.as_shown(draws)
     smoothed = (damage.kinds == NOISY) & (damage.noise > 0)
+    views = pool.draw(damage.patch_chance, smoothed, draws)
+    spacing = typical_spacing(views.points)
+    actual = damage.sometimes_absent(draws)
+    query = inflict(actual, views.points, views.normals, spacing, draws)
+    shown = damage.as_shown(draws)
+    density = (spacings(query.clean, query.clean) / spacing[:, 0]).clamp_max(1)
+    # A point may slide to make room only as far as noise has made its place uncertain.
+    room = density * torch.where(smoothed, actual.noise.clamp_max(ELBOW_ROOM), ELBOW_ROOM)[:, None]
     scattered = shown.levels * (shown.kinds == DENOISING) * 100 / POINTS
     return {
         "query": query.points,
@@ -42,8 +49,9 @@ def reshaping(pool: ViewPool, damage: Damage, draws: Draws) -> Batch:
         "spacing": spacing,
         # Large clouds are densified without an overview, so that must be practised too.
         "overview": draws.chance(len(spacing), of=0.92 - 0.55 * (damage.kinds == SPARSE)),
-        "thrown": query.thrown,
-        "pinned": ~query.thrown & (damage.noise == 0)[:, None],
+        "room": room,
+        "jostled": torch.where(smoothed[:, None], 1.0, 0.15 * query.thrown),
+        "pinned": ~query.thrown & (actual.noise == 0)[:, None],
         "noise": shown.noise,
         "strays": shown.strays + 1 - (-scattered).exp(),
         **prefixed("prompt", vars(prompts(pool, shown, draws))),
@@ -59,7 +67,7 @@ def idle_prompts(pool: ViewPool, size: int, draws: Draws) -> AlignedPair:
 def prompts(pool: ViewPool, damage: Damage, draws: Draws) -> AlignedPair:
     """Pairs whose rows match, pairs with shuffled rows, and pairs that were sampled separately."""
     size, idle = len(damage.kinds), damage.kinds == NOTHING
-    views = pool.draw(damage.patch_chance, draws)
+    views = pool.draw(damage.patch_chance, torch.zeros_like(idle), draws)
     spacing = typical_spacing(views.points)
     damaged = inflict(damage, views.points, views.normals, spacing, draws)
     before, after = damaged.points, damaged.clean

@@ -8,12 +8,9 @@ from deform_studio.incontext.studio.extraction import AlignedPair
 from deform_studio.incontext.studio.labelling import SLOTS
 from deform_studio.incontext.studio.learning.examples import under
 from deform_studio.incontext.studio.network import Reading, StudioNetwork
-from deform_studio.incontext.studio.transfer import OVERVIEW_POINTS
+from deform_studio.incontext.studio.transfer import SEVERALFOLD
 from deform_studio.nn.neighbours import gather, knn
 from deform_studio.training.recipe import Batch
-
-# Chamfer alone rewards piling new points onto known ones, so points keep this far apart.
-_ELBOW_ROOM = 0.4
 
 
 def reshape(
@@ -21,11 +18,12 @@ def reshape(
 ) -> tuple[Reading, Tensor, Tensor, Tensor]:
     """The reading of the prompts, each answer point's parent, and the points placed and settled.
 
-    With `few`, no query has more than `OVERVIEW_POINTS` real rows.
+    With `few`, every query is to grow severalfold, and the padding beyond that is cut off.
     """
     reading = network.read(AlignedPair(**under("prompt", batch)))
-    rows = slice(OVERVIEW_POINTS if few else None)
-    query, sizes, total = batch["query"][:, rows], batch["sizes"][:, rows], batch["truth"].shape[1]
+    total = batch["truth"].shape[1]
+    rows = slice(int(total / SEVERALFOLD) if few else None)
+    query, sizes = batch["query"][:, rows], batch["sizes"][:, rows]
     parents, placed, settled = network.transfer(
         query, sizes, total, reading.token, batch["overview"]
     )
@@ -39,11 +37,10 @@ def shape_loss(
     """(B,). The square root keeps the hardest examples from drowning out the rest."""
     truth, placed, settled = (p / batch["spacing"] for p in (batch["truth"], placed, settled))
     newborn = functional.pad(parents[:, 1:] == parents[:, :-1], (1, 0))
-    thrown = gather(batch["thrown"], parents)
     neighbours = gather(settled.detach(), knn(settled, settled, 2)[..., 1])
-    crowding = (_ELBOW_ROOM - _length(settled - neighbours)).relu().square()
-    crowding = (crowding * (newborn + 0.15 * (thrown & ~newborn))).mean(1)
-    pinned = gather(batch["pinned"], parents) & ~newborn
+    crowding = (gather(batch["room"], parents) - _length(settled - neighbours)).relu().square()
+    crowding = (crowding * torch.where(newborn, 1.0, gather(batch["jostled"], parents))).mean(1)
+    pinned = gather(batch["pinned"], parents) * ~newborn
     slip = (_length(settled - gather(truth, parents)) * pinned).mean(1)
     final = _misfit(settled, truth, batch["normals"]) + evenness * crowding
     return final.sqrt() + 0.25 * _misfit(placed, truth, batch["normals"]).sqrt() + 0.15 * slip
@@ -79,10 +76,12 @@ def _misfit(points: Tensor, truth: Tensor, normals: Tensor) -> Tensor:
     rows = knn(points, truth, 1)[..., 0]
     away = points - gather(truth, rows)
     bare = truth - gather(points, knn(truth, points, 1)[..., 0])
-    chamfer = _tamed_square(_length(away)).mean(1) + _tamed_square(_length(bare)).mean(1)
     height = (away * gather(normals, rows)).sum(-1).abs().mean(1)
     on_surface = (normals != 0).flatten(1).any(1)
-    return chamfer * (1 - 0.88 * on_surface) + 8 * height.square() + 1e-3
+    # Where the height is known, a point need not seek out the truth's own samples.
+    off = _tamed_square((_length(away) - 0.8 * on_surface[:, None]).relu()).mean(1)
+    uncovered = _tamed_square(_length(bare)).mean(1) * (1 - 0.75 * on_surface)
+    return off + uncovered + 8 * height.square() + 1e-3
 
 
 def _tamed_square(lengths: Tensor) -> Tensor:

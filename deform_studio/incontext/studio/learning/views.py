@@ -49,11 +49,14 @@ class ViewPool:
         self._kins = kin[self._by_kin]
         self._procedural_rows = int((self._kins < len(FAMILIES)).sum())
 
-    def draw(self, patch_chance: Tensor, draws: Draws) -> Views:
-        """One view for each entry of `patch_chance`, in a random pose."""
+    def draw(self, patch_chance: Tensor, with_normals: Tensor, draws: Draws) -> Views:
+        """One view in a random pose for each entry. Normals are known of procedural shapes only."""
         size = len(patch_chance)
         rows = self._whole[draws.integers(size, below=len(self._whole))]
-        if len(self._patches):
+        with_normals = with_normals & (self._procedural_rows > 0)
+        if self._procedural_rows:
+            made = self._by_kin[draws.integers(size, below=self._procedural_rows)]
+            rows = torch.where(with_normals, made, rows)
             patches = self._patches[draws.integers(size, below=len(self._patches))]
             rows = torch.where(draws.chance(size, of=patch_chance), patches, rows)
         points, normals, twin = (self._views[name][rows].float() for name in Views.__annotations__)
@@ -61,7 +64,7 @@ class ViewPool:
             stored = self._stored.draw(size, draws.generator)["points"]
             cycle = torch.arange(2 * POINTS, device=rows.device) % stored.shape[1]
             chosen = draws.chance(size, of=_STORED_SHARE) & ~self._views["patch"][rows]
-            chosen = chosen[:, None, None]
+            chosen = (chosen & ~with_normals)[:, None, None]
             points = torch.where(chosen, stored[:, cycle[:POINTS]], points)
             others = gather(stored, cycle[draws.orders(size, 2 * POINTS)[:, :POINTS]])
             twin, normals = torch.where(chosen, others, twin), normals * ~chosen

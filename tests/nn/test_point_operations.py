@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+import torch
+
+import deform_studio as ds
+from deform_studio.geometry import sampling
+from deform_studio.nn import neighbours
+from deform_studio.nn.chamfer import chamfer
+from deform_studio.nn.device import best_device
+from deform_studio.nn.sampling import farthest_rows
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
+ways = pytest.mark.parametrize(
+    ("device", "fused"),
+    [("cpu", False), *(pytest.param("cuda", fused, marks=needs_cuda) for fused in (False, True))],
+)
+
+
+def clouds(*shape):
+    return torch.randn(*shape, 3, generator=torch.Generator().manual_seed(shape[-1]))
+
+
+@ways
+def test_neighbours_skip_padding_and_repeat_the_farthest(device, fused, monkeypatch):
+    monkeypatch.setattr(neighbours, "HAS_TRITON", fused and neighbours.HAS_TRITON)
+    queries, among, counts = clouds(3, 20), clouds(3, 50), torch.tensor([50, 9, 2])
+    rows = neighbours.knn(queries.to(device), among.to(device), 4, counts.to(device)).cpu()
+    for found, asked, cloud, count in zip(rows, queries, among, counts.tolist(), strict=True):
+        order = torch.cdist(asked, cloud[:count]).argsort(1)
+        assert torch.equal(found, order[:, np.minimum(range(4), count - 1)])
+
+
+def test_chamfer_and_sampling_agree_with_numpy():
+    a, b = clouds(2, 100), clouds(2, 70)
+    assert chamfer(a, b)[1].item() == pytest.approx(ds.chamfer(a[1].numpy(), b[1].numpy()), 1e-5)
+    assert farthest_rows(a, 30)[1].tolist() == sampling.farthest_rows(a[1].numpy(), 30).tolist()
+
+
+def test_a_missing_device_is_named():
+    with pytest.raises(ds.InputError, match="cuda:99"):
+        best_device("cuda:99")
