@@ -156,7 +156,7 @@ def damage(task: str, strength: float, shape: Shape, up: str = "z") -> Trial:
 
 
 def _with_noise(points: np.ndarray, strength: float) -> np.ndarray:
-    random, unit = np.random.default_rng(0), spacing(points)
+    random, unit = np.random.default_rng(1), spacing(points)
     strays = random.random((len(points), 1)) < min(0.02, 0.15 * strength)
     return points + unit * (_noise(strength) + 5 * strays) * random.normal(size=points.shape)
 

@@ -26,7 +26,7 @@ _FITS: tuple[tuple[Fit, int], ...] = (
 )
 _FIT_COUNTS = {"none": 0, "rigid": 1, "smooth": len(_FITS)}
 _ROWS = 2048
-_PROBES = 384
+_PROBES = 192
 _EXACT = 1e-12
 
 

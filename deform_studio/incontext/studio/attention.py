@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from deform_studio.incontext.studio.layers import perceptron, plain_norm
+from deform_studio.nn.linear import Linear
 
 _OCTAVES = 4
 _HEAD_WIDTH = 32
@@ -16,8 +17,8 @@ POSITION_FEATURES = 6 * (1 + 2 * _OCTAVES)
 class AttentionBlock(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.qkv = nn.Linear(width, 3 * width)
-        self.out = nn.Linear(width, width)
+        self.qkv = Linear(width, 3 * width)
+        self.out = Linear(width, width)
         self.mix = perceptron(width, 2 * width, width)
 
     def forward(self, x: Tensor, real: Tensor | None = None) -> Tensor:

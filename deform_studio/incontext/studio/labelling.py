@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from deform_studio.incontext.studio.attention import POSITION_FEATURES, AttentionBlock, positions
 from deform_studio.incontext.studio.graph import Level
 from deform_studio.incontext.studio.layers import Bridge, Pyramid, perceptron, plain_norm
+from deform_studio.nn.linear import Linear
 from deform_studio.nn.neighbours import gather
 
 POINTS = 1024
@@ -25,14 +26,14 @@ class Labelling(nn.Module):
         self.position = perceptron(POSITION_FEATURES, local, local)
         self.local = Pyramid((local, local, local), (2, 2, 1), _TOKEN)
         self.down = Bridge(local, local // 2, width)
-        self.own = nn.Linear(local, width)
+        self.own = Linear(local, width)
         # Slots only tell labels apart: training deals them out at random. The last marks the query.
         self.slots = nn.Embedding(SLOTS + 1, width)
         nn.init.normal_(self.slots.weight, std=0.5)
         self.blocks = nn.ModuleList(AttentionBlock(width) for _ in range(depth))
         self.up = Bridge(width, local, local)
         self.detail = Pyramid((local,), (2,), _TOKEN)
-        self.descriptor = nn.Linear(local, 64)
+        self.descriptor = Linear(local, 64)
 
     def forward(self, prompt: Tensor, labels: Tensor, query: Tensor, label_count: int) -> Tensor:
         """Each query point's probabilities (B, N, L). Both clouds are in the unit ball."""

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from deform_studio.incontext.studio.graph import EDGE_FEATURES, Edges, Level
+from deform_studio.nn.linear import Linear
 from deform_studio.nn.neighbours import HAS_TRITON, gather
 
 _FINE_NEIGHBOURS = 8
@@ -18,7 +19,7 @@ _COARSE_NEIGHBOURS = 3
 def perceptron(*widths: int) -> nn.Sequential:
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
-        layers += [nn.Linear(inputs, outputs), nn.GELU()]
+        layers += [Linear(inputs, outputs), nn.GELU()]
     return nn.Sequential(*layers[:-1])
 
 
@@ -54,7 +55,7 @@ class Kernel(nn.Sequential):
     """A weight for each edge and channel. The blocks of a level share one, to save work."""
 
     def __init__(self, channels: int) -> None:
-        super().__init__(nn.Linear(EDGE_FEATURES, 32), nn.ReLU(True), nn.Linear(32, channels))
+        super().__init__(Linear(EDGE_FEATURES, 32), nn.ReLU(True), Linear(32, channels))
         for layer in (self[0], self[2]):
             nn.init.kaiming_normal_(layer.weight)
 
@@ -64,10 +65,10 @@ class Block(nn.Module):
 
     def __init__(self, width: int, channels: int, token: int) -> None:
         super().__init__()
-        self.steer = nn.Linear(token, 3 * width)
+        self.steer = Linear(token, 3 * width)
         nn.init.zeros_(self.steer.weight)
         nn.init.zeros_(self.steer.bias)
-        self.message = nn.Linear(width, channels)
+        self.message = Linear(width, channels)
         self.mix = perceptron(width + 2 * channels, 2 * width, width)
 
     def forward(self, x: Tensor, rows: Tensor, kernel: Tensor, token: Tensor) -> Tensor:
@@ -82,9 +83,9 @@ class Bridge(nn.Module):
 
     def __init__(self, source: int, channels: int, width: int) -> None:
         super().__init__()
-        self.message = nn.Linear(source, channels)
+        self.message = Linear(source, channels)
         self.kernel = Kernel(channels)
-        self.out = nn.Linear(2 * channels, width)
+        self.out = Linear(2 * channels, width)
 
     def forward(self, source: Tensor, edges: Edges) -> Tensor:
         messages = self.message(plain_norm(source))
@@ -98,7 +99,7 @@ class Pyramid(nn.Module):
         super().__init__()
         width, channels = widths[0], widths[0] // 2
         self.kernel = Kernel(channels)
-        self.stem = nn.Linear(2 * channels, width)
+        self.stem = Linear(2 * channels, width)
         self.blocks = nn.ModuleList(Block(width, channels, token) for _ in range(depths[0]))
         self.coarse = None
         if len(widths) > 1:

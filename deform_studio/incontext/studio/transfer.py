@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from deform_studio.incontext.studio.attention import POSITION_FEATURES, AttentionBlock, positions
 from deform_studio.incontext.studio.graph import EDGE_FEATURES, Edges, Level, descent, real_rows
 from deform_studio.incontext.studio.layers import Block, Kernel, Pyramid, perceptron, plain_norm
+from deform_studio.nn.linear import Linear
 from deform_studio.nn.neighbours import gather
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
@@ -25,9 +26,9 @@ class Step(nn.Module):
 
     def __init__(self, width: int, keys: int = 8) -> None:
         super().__init__()
-        self.key = nn.Linear(width, keys)
-        self.edge_key = nn.Linear(EDGE_FEATURES, keys)
-        self.head = nn.Linear(width, keys + 5)
+        self.key = Linear(width, keys)
+        self.edge_key = Linear(EDGE_FEATURES, keys)
+        self.head = Linear(width, keys + 5)
         nn.init.normal_(self.head.weight, std=0.02)
 
     def forward(self, x: Tensor, sources: Tensor, edges: Edges) -> Tensor:
@@ -46,12 +47,12 @@ class Imagination(nn.Module):
 
     def __init__(self, outer: int, token: int, width: int = 160, depth: int = 3) -> None:
         super().__init__()
-        self.enter = nn.Linear(outer, width)
+        self.enter = Linear(outer, width)
         self.kernel = Kernel(width // 2)
-        self.position = nn.Linear(POSITION_FEATURES, width)
+        self.position = Linear(POSITION_FEATURES, width)
         self.local = nn.ModuleList(Block(width, width // 2, token) for _ in range(depth))
         self.whole = nn.ModuleList(AttentionBlock(width) for _ in range(depth))
-        self.leave = nn.Linear(width, 3 * outer)
+        self.leave = Linear(width, 3 * outer)
         nn.init.zeros_(self.leave.weight)
         nn.init.zeros_(self.leave.bias)
 
@@ -81,7 +82,7 @@ class Transfer(nn.Module):
         self.birth = perceptron(_BIRTH_FEATURES, 32, width)
         self.child = perceptron(width, 2 * width, width)
         self.place = Step(width)
-        self.placed = nn.Linear(3, width)
+        self.placed = Linear(3, width)
         self.review = Pyramid((width,), (depths[0],), token)
         self.settle = Step(width)
 
