@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from deform_studio.document.document import Document
-from deform_studio.document.snapshot import SAMPLES, Entry
+from deform_studio.document.samples import recipe_of, sample_entries
+from deform_studio.document.snapshot import SAMPLES, Entry, Snapshot
+from deform_studio.geometry.procedural import make_shape
 from deform_studio.geometry.sampling import as_cloud, random_rows
 from deform_studio.geometry.shapes import Shape
 
 # The two kinds of prompt that do not come from the gallery.
 PAIR, LABEL = "pair", "label"
+FIRST_QUERY, FIRST_STRENGTH = "Animal", 0.8
 POINTS_TO_PAINT = 8000
 MAX_LABELS = 64
 Y_UP_SUFFIXES = (".obj", ".glb", ".gltf")
@@ -38,6 +41,13 @@ class ExampleState:
     """The weights shown beside the active model's while `compared`. None is the shipped model."""
 
 
+def first_snapshot() -> Snapshot:
+    """The samples, with one of them damaged and ready to be denoised."""
+    library = sample_entries()
+    query = next(entry.shape for entry in library if entry.name == FIRST_QUERY)
+    return Snapshot(library, (ExampleState(strength=FIRST_STRENGTH, query=query, damaged=True),))
+
+
 def edit(document: Document, label: str, *, merge: bool = False, **changes: Any) -> None:
     document.change(label, replace(document.state(ExampleState), **changes), merge=merge)
 
@@ -46,7 +56,7 @@ def choose_task(document: Document, task: str, strength: float | None = None) ->
     state = document.state(ExampleState)
     painted = state.painted
     if task == LABEL and painted is None and state.query:
-        painted = _ready_to_paint(document, state.query, "part")
+        painted = _ready_to_paint(document, _sibling(document, state.query), "part")
     edit(document, "Choose prompt", task=task, strength=strength, painted=painted)
 
 
@@ -103,6 +113,14 @@ def label_fields(shape: Shape) -> list[str]:
         return values.ndim == 1 and bool(whole) and 1 < len(np.unique(values)) <= MAX_LABELS
 
     return [name for name, values in shape.fields.items() if holds_labels(values)]
+
+
+def _sibling(document: Document, shape: Shape) -> Shape:
+    """For a sample, another of its family, since labelling a shape by itself shows nothing."""
+    if (recipe := recipe_of(document, shape)) is None:
+        return shape
+    family, seed = recipe
+    return replace(make_shape(family, seed + 1), name=f"Another {family}")
 
 
 def _ready_to_paint(document: Document, shape: Shape, field: str | None) -> Shape:

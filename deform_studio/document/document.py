@@ -33,7 +33,7 @@ class Document:
     """Holds two kinds of frozen value, each found by its type.
 
     States are the user's choices: they go through `change`, and can be undone. Kept values are
-    results and cameras: they go through `keep`, and stay out of the history. Both are saved.
+    results: they go through `keep`, and stay out of the history. Both are saved.
     """
 
     def __init__(self, post: Post) -> None:
@@ -44,6 +44,8 @@ class Document:
         self.jobs = Jobs(post, self.warn)
         self.on_change: list[Callable[[], None]] = []
         self.on_message: list[Callable[[Message], None]] = []
+        self.selected: Shape | None = None
+        """The shape that is marked in the library's list."""
         self._merge_until = 0.0
 
     def state(self, kind: type[T]) -> T:
@@ -86,7 +88,7 @@ class Document:
         return self.kept_values.get(kind)
 
     def keep(self, value: Any, *, quietly: bool = False) -> None:
-        """Hold a result or a camera. A result should carry the inputs that it answers."""
+        """Hold a result, which should carry the inputs that it answers."""
         self.kept_values[type(value)] = value
         if not quietly:
             self.announce()

@@ -50,6 +50,9 @@ class Jobs:
     def is_running(self, key: str) -> bool:
         return key in self._wanted
 
+    def is_running_any(self, key_prefix: str) -> bool:
+        return any(key.startswith(key_prefix) for key in self._wanted)
+
     def submit(
         self,
         key: str,

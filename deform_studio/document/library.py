@@ -1,13 +1,15 @@
 """Bringing shapes into the library, editing it, and taking shapes out."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import deform_studio as ds
 from deform_studio.document.document import Document
-from deform_studio.document.snapshot import FILES, Entry
-from deform_studio.geometry.shapes import Shape
+from deform_studio.document.snapshot import FILES, RESULTS, Entry
+from deform_studio.geometry.shapes import Shape, Solid
 from deform_studio.runtime.errors import InputError
 from deform_studio.runtime.progress import report
 
@@ -84,3 +86,27 @@ def remove(document: Document, shape: Shape) -> None:
     """Take a shape off the list. A workspace that is using it keeps it."""
     entries = (entry for entry in document.library if entry.shape is not shape)
     document.change(f"Remove {document.name_of(shape)}", library=entries)
+
+
+def export_results(document: Document, folder: Path) -> None:
+    """Write each result as a PLY file under its own name. No file there is replaced."""
+    results = [entry for entry in document.library if entry.group == RESULTS]
+
+    def write_each() -> list[str]:
+        losses: list[str] = []
+        for done, entry in enumerate(results):
+            report(entry.name, done / len(results))
+            stem = re.sub(r'[\\/:*?"<>|]+', "-", entry.name)
+            suffix = ".vtu" if isinstance(entry.shape, Solid) else ".ply"
+            names = (f"{stem} ({copy}){suffix}" if copy > 1 else stem + suffix for copy in count(1))
+            losses += ds.write(
+                next(p for name in names if not (p := folder / name).exists()), entry.shape
+            )
+        return list(dict.fromkeys(losses))
+
+    document.jobs.submit(
+        f"export {folder}",
+        "Writing results",
+        write_each,
+        lambda losses: document.tell(" ".join([f"Saved {len(results)} in {folder}.", *losses])),
+    )

@@ -1,10 +1,11 @@
-"""The built-in shapes, and the document that the window opens on."""
+"""The built-in shapes."""
 
 from dataclasses import replace
 
-from deform_studio.document.by_example import ExampleState
-from deform_studio.document.snapshot import SAMPLES, Entry, Snapshot
+from deform_studio.document.document import Document
+from deform_studio.document.snapshot import SAMPLES, Entry
 from deform_studio.geometry.procedural import make_shape
+from deform_studio.geometry.shapes import Shape
 
 # Each sample's procedural family and seed.
 RECIPES = {
@@ -19,11 +20,14 @@ RECIPES = {
     "Lamp": ("lamp", 6),
     "Teapot": ("teapot", 0),
 }
-FIRST_QUERY = "Teapot"
 
 
-def first_snapshot() -> Snapshot:
-    """The samples, with one of them damaged and ready to be denoised."""
-    shapes = {name: replace(make_shape(*recipe), name=name) for name, recipe in RECIPES.items()}
-    library = tuple(Entry(shape, name, SAMPLES) for name, shape in shapes.items())
-    return Snapshot(library, (ExampleState(query=shapes[FIRST_QUERY], damaged=True),))
+def sample_entries() -> tuple[Entry, ...]:
+    shapes = (replace(make_shape(*recipe), name=name) for name, recipe in RECIPES.items())
+    return tuple(Entry(shape, shape.name, SAMPLES) for shape in shapes)
+
+
+def recipe_of(document: Document, shape: Shape) -> tuple[str, int] | None:
+    """The family and seed of a shape that is one of the samples."""
+    entry = document.entry_of(shape)
+    return RECIPES.get(shape.name) if entry and entry.group == SAMPLES else None

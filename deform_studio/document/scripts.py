@@ -3,8 +3,7 @@
 from deform_studio.document.by_example import LABEL, PAIR
 from deform_studio.document.document import Document
 from deform_studio.document.prediction import Question
-from deform_studio.document.samples import RECIPES
-from deform_studio.document.snapshot import SAMPLES
+from deform_studio.document.samples import recipe_of
 from deform_studio.geometry.shapes import Shape
 
 _IMPORTS = {
@@ -18,8 +17,8 @@ def shape_line(document: Document, variable: str, shape: Shape) -> str:
     entry = document.entry_of(shape)
     if entry and entry.source:
         return f"{variable} = ds.read({entry.source!r})"
-    if entry and entry.group == SAMPLES and shape.name in RECIPES:
-        return f"{variable} = make_shape{RECIPES[shape.name]!r}"
+    if recipe := recipe_of(document, shape):
+        return f"{variable} = make_shape{recipe!r}"
     name = f"{document.name_of(shape)}.vtu"
     return f"{variable} = ds.read({name!r})  # Made in the window: export it under this name first."
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from types import TracebackType
 
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
 from deform_studio.document.jobs import readable
@@ -22,9 +23,9 @@ def run_window(paths: Sequence[str] = ()) -> int:
         window.document.warn(readable(error, "That"))
 
     sys.excepthook = carry_on
-    signal.signal(signal.SIGINT, lambda *_: window.close())
+    signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
     window.show()
-    window.open(paths)
+    window.files.offer_recovery(lambda: window.open(paths))
     status = app.exec()
     if not window.document.jobs.close():
         # A thread that is still inside a native library would crash an orderly exit.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QMimeData, QPoint, Qt, Signal
-from PySide6.QtGui import QAction, QColor
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu
 
 from deform_studio.document.document import Document
@@ -24,7 +24,6 @@ class LibraryList(QListWidget):
         self._document = document
         self._library: tuple[Entry, ...] = ()
         self._rows: list[Entry | None] = []
-        self.shape_commands: list[QAction] = []
         self.setDragDropMode(self.DragDropMode.DragOnly)
         self.setEditTriggers(self.EditTrigger.NoEditTriggers)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -69,7 +68,7 @@ class LibraryList(QListWidget):
         if self.selected and self.itemAt(place):
             menu = QMenu(self)
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            menu.addActions(self.shape_commands)
+            menu.addActions(self.actions())
             menu.popup(self.mapToGlobal(place))
 
 

@@ -1,26 +1,32 @@
 """The one window: the library, the workspaces, their controls and the status bar."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QSettings, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QScrollArea, QSplitter, QStackedWidget, QWidget
 
+from deform_studio.document.by_example import first_snapshot
 from deform_studio.document.document import Document
 from deform_studio.document.library import open_files
-from deform_studio.document.samples import first_snapshot
+from deform_studio.document.models import describe_device
+from deform_studio.document.snapshot import Snapshot
+from deform_studio.document.studio_file import SUFFIX
 from deform_studio.geometry.shapes import Shape
 from deform_studio.gui.library_panel import LibraryList, facts
 from deform_studio.gui.menus import Menus
 from deform_studio.gui.status_bar import StatusBar
+from deform_studio.gui.studio_files import StudioFiles, remember_file
 from deform_studio.gui.theme import apply_theme, icon
 from deform_studio.gui.widgets.basics import Text, button, column, holding, row
-from deform_studio.gui.widgets.canvas import Canvas
+from deform_studio.gui.widgets.canvas import CameraLink, Canvas
 from deform_studio.gui.widgets.drops import carried_files
 from deform_studio.gui.widgets.inputs import Segments
 from deform_studio.gui.widgets.toast import Toast
 from deform_studio.gui.workspace import WORKSPACES, Workspace, build_workspace, tabs
+from deform_studio.rendering.camera import Camera, Outlook
 from deform_studio.rendering.theme import DARK, THEMES
 
 LIBRARY_WIDTH, CONTROLS_WIDTH = 200, 316
@@ -32,7 +38,6 @@ class MainWindow(QMainWindow):
     def __init__(self, workspace: str = next(iter(WORKSPACES))) -> None:
         super().__init__()
         apply_theme(THEMES.get(str(QSettings().value("theme")), DARK))
-        self.setWindowTitle("Deform Studio")
         self.setWindowIcon(icon("studio"))
         self.setAcceptDrops(True)
         self._posted.connect(self._run_posted, Qt.ConnectionType.QueuedConnection)
@@ -42,6 +47,10 @@ class MainWindow(QMainWindow):
         self._commands: dict[str, list[QAction]] = {}
         self._refreshing = QTimer(self, singleShot=True, interval=0)
         self._refreshing.timeout.connect(self._refresh)
+
+        self._cameras: dict[str, tuple[Camera, ...]] = {}
+        self._may_close = False
+        self.files = StudioFiles(self, self._posted.emit)
 
         self.status = StatusBar(self.document.jobs)
         self.setStatusBar(self.status)
@@ -60,6 +69,7 @@ class MainWindow(QMainWindow):
         self.document.on_message.append(self.toast.present)
         self.show_workspace(workspace)
         self._restore_layout()
+        QTimer.singleShot(0, self, self._find_device)
 
     @property
     def workspace(self) -> Workspace:
@@ -88,7 +98,31 @@ class MainWindow(QMainWindow):
         return self.workspace
 
     def open(self, paths: Iterable[str | Path]) -> None:
-        open_files(self.document, paths, self.take)
+        """Open shapes, and put the first to work. A studio file among them opens before them."""
+        files = [Path(path).expanduser().absolute() for path in paths]
+        shapes = [path for path in files if path.suffix.lower() != SUFFIX]
+        if studio := next((path for path in files if path not in shapes), None):
+            self.files.open(studio, lambda: self.open(shapes))
+            return
+        for path in shapes:
+            remember_file(path)
+        open_files(self.document, shapes, self.take)
+
+    def outlook(self) -> Outlook:
+        cameras = {
+            title: tuple(link.camera for link in workspace.findChildren(CameraLink))
+            for title, workspace in self.workspaces.items()
+        }
+        return Outlook(self._title, {**self._cameras, **cameras})
+
+    def restore(self, snapshot: Snapshot, kept: Sequence[Any]) -> None:
+        """Show another document, as it was last seen."""
+        outlook = next((v for v in kept if isinstance(v, Outlook)), Outlook(self._title, {}))
+        self.document.restore(snapshot, [value for value in kept if value is not outlook])
+        self._cameras = dict(outlook.cameras)
+        for title in self.workspaces:
+            self._place_cameras(title)
+        self.show_workspace(outlook.workspace if outlook.workspace in WORKSPACES else self._title)
 
     def take(self, shape: Shape) -> None:
         self.library.refresh()
@@ -111,9 +145,12 @@ class MainWindow(QMainWindow):
         self.open(carried_files(event.mimeData()))
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not all(workspace.may_close() for workspace in self.workspaces.values()):
+        if not self._may_close:
+            self.files.leave(self._agree_to_close)
+        if not self._may_close:
             event.ignore()
             return
+        self.files.shut_down()
         QSettings().setValue("geometry", self.saveGeometry())
         QSettings().setValue("panels", self._splitter.saveState())
         self.document.on_change.clear()
@@ -123,6 +160,19 @@ class MainWindow(QMainWindow):
             workspace.shut_down()
         for canvas in self.findChildren(Canvas):
             canvas.shut_down()
+
+    def _agree_to_close(self) -> None:
+        self._may_close = all(workspace.may_close() for workspace in self.workspaces.values())
+        if self._may_close:
+            self.close()  # Does nothing within closeEvent, but finishes the job after a save.
+
+    def _find_device(self) -> None:
+        self.document.jobs.submit("device", "Starting", describe_device, self.status.show_device)
+
+    def _place_cameras(self, title: str) -> None:
+        links = self.workspaces[title].findChildren(CameraLink)
+        for link, camera in zip(links, self._cameras.pop(title, ()), strict=False):
+            link.set_camera(camera)
 
     def _lay_out(self) -> None:
         open_button = button(" Open…", self.menus.open.trigger, "Open scans or meshes (Ctrl+O)")
@@ -153,6 +203,7 @@ class MainWindow(QMainWindow):
 
     def _add_workspace(self, title: str) -> None:
         workspace = self.workspaces[title] = build_workspace(title, self.document)
+        self._place_cameras(title)
         workspace.go_to.connect(self.show_workspace)
         self._commands[title] = workspace.commands()
         scroll = QScrollArea(widgetResizable=True)
@@ -166,12 +217,15 @@ class MainWindow(QMainWindow):
         self._controls.addWidget(holding(column(*parts, spacing=0), "panel"))
 
     def _refresh(self) -> None:
+        name = self.files.path.stem if self.files.path else "Untitled"
+        self.setWindowTitle(f"{name}[*] – Deform Studio")
+        self.setWindowModified(self.files.modified)
         self.library.refresh()
         self.menus.refresh()
         self.workspace.refresh()
 
     def _describe_selected(self) -> None:
-        shape = self.library.selected
+        shape = self.document.selected = self.library.selected
         self._facts.setText(
             facts(shape) if shape else "Drag a shape onto a view, or double-click it."
         )

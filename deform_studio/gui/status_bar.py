@@ -27,6 +27,9 @@ class StatusBar(QStatusBar):
         timer.start(POLL_MS)
         self.poll()
 
+    def show_device(self, name: str) -> None:
+        self.device.setText(f"Models run on the {name}")
+
     def poll(self) -> None:
         running = self._jobs.running
         self.progress.setVisible(bool(running))

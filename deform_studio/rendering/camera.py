@@ -75,3 +75,11 @@ class Camera:
     def seen_from(self, view: str) -> "Camera":
         azimuth, elevation = STANDARD_VIEWS[view]
         return Camera(azimuth, elevation, up=self.up)
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The workspace in sight, and each workspace's cameras by its title."""
+
+    workspace: str
+    cameras: dict[str, tuple[Camera, ...]]

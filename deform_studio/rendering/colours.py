@@ -12,6 +12,9 @@ LABEL_COLOURS = (
     *("#35c9dd", "#e879d2", "#a3c948", "#c08a5c", "#7f8ea3", "#2f9e8f"),
 )
 NO_VALUE = "#8a8f98"
+# Our own colour map, on which what is near stays calm and what is far stands out.
+DISTANCE = "distance"
+_DISTANCE_STOPS = ("#4a8cf0", "#58a6f2", "#8fd0e8", "#ffd166", "#ff8c42", "#f5424f")
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,10 @@ class Colouring:
 def ramp(colour_map: str) -> np.ndarray:
     """A colour map as (256, 3) bytes."""
     from matplotlib import colormaps
+    from matplotlib.colors import LinearSegmentedColormap
 
+    if colour_map == DISTANCE:
+        return LinearSegmentedColormap.from_list("", _DISTANCE_STOPS)(range(256), bytes=True)[:, :3]
     # The darkest ends vanish against a dark view, and take no shading.
     start = {"viridis": 0.24, "plasma": 0.1, "turbo": 0.07}.get(colour_map, 0)
     end = 0.93 if colour_map == "turbo" else 1

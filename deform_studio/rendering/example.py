@@ -11,13 +11,13 @@ from deform_studio.geometry.frame import Frame
 from deform_studio.geometry.shapes import Shape
 from deform_studio.incontext.model import Prediction
 from deform_studio.rendering.camera import UP_AXES
-from deform_studio.rendering.colours import LABEL_COLOURS, Colouring, Legend, Scale
+from deform_studio.rendering.colours import DISTANCE, LABEL_COLOURS, Colouring, Legend, Scale
 from deform_studio.rendering.figure import Panel, write_figure
 from deform_studio.rendering.layer import Look, spread_rows
 from deform_studio.rendering.scene import frame_around
 
 FIELD = "field:"
-PARTS = FIELD + "part"
+PARTS, COLOUR = FIELD + "part", FIELD + "colour"
 POINTS_FOR_A_SCALE = 200_000
 POINTS_IN_A_MORPH = 150_000
 
@@ -52,7 +52,10 @@ def example_panels(
     """Panels for before and after, then for the query and its predictions."""
     taught = ["part" in subject.shape.fields for subject in prompt] == [False, True]
     if not (taught and colour_by in ("auto", PARTS)):
-        return paint(prompt, colour_by, up) + paint(answer, colour_by, up)
+        # Unless asked for, heights on the prompt would only draw the eye from the answer.
+        return paint(prompt, COLOUR if colour_by == "auto" else colour_by, up) + paint(
+            answer, colour_by, up
+        )
     legend = Legend("part", tuple(np.unique(prompt[1].shape.fields["part"]).tolist()))
     panels = paint(prompt, PARTS, up, legend) + paint(answer, PARTS, up, legend)
     # Any parts that the query came with are not the prompt's.
@@ -67,7 +70,7 @@ def paint(
         return []
     if colour_by == "auto":
         options = colour_options(subjects)
-        colour_by = next(way for way in ("error", FIELD + "colour", "height") if way in options)
+        colour_by = next(way for way in ("error", COLOUR, "height") if way in options)
     values = [_values(subject, colour_by, up) for subject in subjects]
     samples = [v[spread_rows(len(v), POINTS_FOR_A_SCALE)] for v in values if v is not None]
     scale = legend or (_scale(colour_by, samples, up) if samples else None)
@@ -142,7 +145,7 @@ def _scale(colour_by: str, samples: list[np.ndarray], up: str) -> Scale | Legend
     if colour_by in ("moved", "error"):
         title = "Distance moved" if colour_by == "moved" else "Distance to the truth"
         # A few far strays would otherwise take the whole scale.
-        return Scale(title, 0, float(np.quantile(values, 0.99) or values.max()), "turbo")
+        return Scale(title, 0, float(np.quantile(values, 0.99) or values.max()), DISTANCE)
     if colour_by == "height":
         return Scale.spanning(f"Height ({up})", values)
     name = colour_by.removeprefix(FIELD)

@@ -48,7 +48,7 @@ class ExampleViews(QWidget):
         self.setLayout(self._rows)
 
     def refresh(self, state: ExampleState, setup: Setup | None, answer: Answer | None) -> None:
-        """With no setup yet, the views stay as they are, so that dragging a slider does not flicker."""
+        """With no setup yet the views stay as they are, so that a slider makes no flicker."""
         self.link.set_camera(replace(self.link.camera, up=state.up))
         self.up.set_value(state.up)
         self.rival.setVisible(state.compared)

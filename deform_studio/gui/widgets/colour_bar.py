@@ -1,20 +1,22 @@
 """The labelled scale of a colouring. Qt draws it, since VTK's text drops Greek and CJK."""
 
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from deform_studio.gui.theme import current_theme
 from deform_studio.rendering.colours import Legend, Scale, ramp
 
-Align = Qt.AlignmentFlag
+LINE, BAR_HEIGHT, BOTTOM = 15, 96, 10
 
 
 class ColourBar(QWidget):
+    """Upright in its bottom left corner, where a shape seldom reaches."""
+
     def __init__(self) -> None:
         super().__init__()
         self.scale: Scale | Legend | None = None
-        self.setFixedSize(190, 42)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.setStyleSheet("font-size: 11px")
 
@@ -27,29 +29,32 @@ class ColourBar(QWidget):
             return
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            bar = QRectF(0, 18, self.width(), 7)
+            floor = self.height() - BOTTOM - LINE
             if isinstance(self.scale, Scale):
-                self._paint_ramp(painter, bar, self.scale)
+                self._paint_ramp(painter, floor, self.scale)
             else:
-                self._paint_labels(painter, bar, self.scale)
-            painter.drawText(QRectF(0, 0, self.width(), 16), Align.AlignLeft, self.scale.title)
+                self._paint_labels(painter, floor, self.scale)
+            painter.setPen(current_theme().muted)
+            painter.drawText(QPointF(0, floor + LINE + 4), self.scale.title)
 
-    def _paint_ramp(self, painter: QPainter, bar: QRectF, scale: Scale) -> None:
-        gradient = QLinearGradient(bar.topLeft(), bar.topRight())
+    def _paint_ramp(self, painter: QPainter, floor: float, scale: Scale) -> None:
+        height = min(BAR_HEIGHT, floor - 10)
+        gradient = QLinearGradient(0, floor, 0, floor - height)
         for stop, (red, green, blue) in enumerate(ramp(scale.colour_map)[::15].tolist()):
             gradient.setColorAt(stop / 17, QColor(red, green, blue))
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(gradient)
-        painter.drawRoundedRect(bar, 3, 3)
+        painter.drawRoundedRect(QRectF(0, floor - height, 7, height), 3, 3)
         painter.setPen(current_theme().muted)
-        sides = (Align.AlignLeft, Align.AlignHCenter, Align.AlignRight)
-        for side, tick in zip(sides, scale.ticks(), strict=True):
-            painter.drawText(bar.adjusted(0, 9, 0, 18), side, tick)
+        for step, tick in enumerate(scale.ticks()):
+            painter.drawText(QPointF(13, floor - step * (height - 8) / 2), tick)
 
-    def _paint_labels(self, painter: QPainter, bar: QRectF, legend: Legend) -> None:
-        width = min(48.0, bar.width() / max(1, len(legend.labels)))
+    def _paint_labels(self, painter: QPainter, floor: float, legend: Legend) -> None:
+        names, room = [str(label) for label in legend.labels], max(2, int(floor // LINE))
+        if len(names) > room:
+            names[room - 1 :] = [f"and {len(names) - room + 1} more"]
         painter.setPen(current_theme().muted)
-        for position, label in enumerate(legend.labels):
-            swatch = QRectF(position * width, bar.top(), width - 2, bar.height())
-            painter.fillRect(swatch, QColor(legend.colour(position)))
-            painter.drawText(swatch.adjusted(0, 9, 0, 18), Align.AlignHCenter, str(label))
+        for position, name in enumerate(names):
+            base = floor - (len(names) - 1 - position) * LINE
+            painter.fillRect(QRectF(0, base - 8, 8, 8), QColor(legend.colour(position)))
+            painter.drawText(QPointF(13, base), name)

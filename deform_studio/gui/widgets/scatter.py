@@ -10,7 +10,8 @@ from PySide6.QtWidgets import QWidget
 
 from deform_studio.gui.theme import current_theme
 
-MARGIN, LEGEND_HEIGHT, REACH = 28, 26, 14
+MARGIN, REACH = 28, 14
+LEGEND_LINE, MAX_LEGEND_LINES = 20, 4
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class Scatter(QWidget):
         if not len(points):
             return points
         low, high = points.min(axis=0), points.max(axis=0)
-        room = np.array([self.width(), self.height() - LEGEND_HEIGHT])
+        lines = len({line for _, line in self._legend_places()})
+        room = np.array([self.width(), self.height() - lines * LEGEND_LINE])
         return room / 2 + (points - (low + high) / 2) * (room - 2 * MARGIN) / np.maximum(
             high - low, 1e-9
         )
@@ -97,14 +99,26 @@ class Scatter(QWidget):
                     self._paint_flag(painter, dot, place)
 
     def _paint_legend(self, painter: QPainter) -> None:
-        left, middle = 16.0, self.height() - LEGEND_HEIGHT / 2 - 2
-        for name, colour in self._legend.items():
+        places = self._legend_places()
+        for (name, colour), (left, line) in zip(self._legend.items(), places, strict=False):
+            middle = self.height() - (places[-1][1] - line + 0.75) * LEGEND_LINE
             painter.setPen(colour)
             painter.setBrush(QColor(colour))
             painter.drawEllipse(QPointF(left, middle), 3.5, 3.5)
             painter.setPen(current_theme().muted)
             painter.drawText(QPointF(left + 9, middle + 4.5), name)
-            left += self.fontMetrics().horizontalAdvance(name) + 26
+
+    def _legend_places(self) -> list[tuple[float, int]]:
+        """The left edge and the line of each name that there is room for."""
+        places, left, line = [], 16.0, 0
+        for name in self._legend:
+            width = self.fontMetrics().horizontalAdvance(name) + 26
+            if left > 16 and left + width > self.width():
+                left, line = 16.0, line + 1
+            if line < MAX_LEGEND_LINES:
+                places.append((left, line))
+            left += width
+        return places
 
     def _paint_flag(self, painter: QPainter, dot: Dot, place: QPointF) -> None:
         theme = current_theme()

@@ -16,6 +16,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
 
 from deform_studio.document.document import Document
 from deform_studio.document.library import open_files
+from deform_studio.document.studio_file import SUFFIX
 from deform_studio.geometry.frame import Frame
 from deform_studio.geometry.shapes import Shape
 from deform_studio.gui.theme import restyle
@@ -56,7 +57,7 @@ class View(QFrame):
         overlay = QGridLayout(self.canvas)
         overlay.setContentsMargins(10, 0, 6, 4)
         overlay.addWidget(self.notice, 0, 0)
-        overlay.addWidget(self.colour_bar, 0, 0, Align.AlignBottom | Align.AlignLeft)
+        overlay.addWidget(self.colour_bar, 0, 0)
         overlay.addWidget(_Axes(link), 0, 0, Align.AlignBottom | Align.AlignRight)
         layout = column(self.header, self.canvas, spacing=2, margins=(3, 3, 3, 3))
         layout.setStretch(1, 1)
@@ -97,7 +98,10 @@ class View(QFrame):
         self.canvas.redraw()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if carried_shape(self._document, event.mimeData()) or carried_files(event.mimeData()):
+        files = carried_files(event.mimeData())
+        # A studio file is left for the window to take.
+        shapes_only = files and not any(name.lower().endswith(SUFFIX) for name in files)
+        if shapes_only or carried_shape(self._document, event.mimeData()):
             event.acceptProposedAction()
             restyle(self, dropping=True)
 
