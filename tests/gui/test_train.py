@@ -156,7 +156,7 @@ def test_data_is_previewed_upright_with_what_was_skipped(
     answer_dialogs(data)
     panel.form.data.choose("folder")
     settle(window)
-    assert panel.form.found.text() == "10 shapes: 9 to train on, 1 held out. 1 skipped."
+    assert panel.form.found.text() == "10 shapes: 9 to train on, 1 held out. Files skipped: 1."
     assert "broken.ply" in panel.log.toPlainText()
     assert panel.data_page.shape.bounds[1][2] < 0.2
     panel.form.up.buttons["y"].click()

@@ -176,6 +176,7 @@ class Charts(QScrollArea):
         if keys != list(self.charts):
             for chart in self.charts.values():
                 self._grid.removeWidget(chart)
+                chart.hide()
                 chart.deleteLater()
             self.charts, self._columns = {key: Chart(key) for key in keys}, 0
             self._arrange()

@@ -23,7 +23,7 @@ _SIDES = Legend("Pairs", ("after", "before"))
 class DataPage(View):
     def __init__(self, document: Document, link: CameraLink, changed: Callable[[], None]) -> None:
         super().__init__(document, link, "Training data")
-        link.set_camera(Camera(azimuth=14, elevation=27))
+        link.set_camera(Camera(azimuth=14, elevation=32))
         self._jobs, self._changed = document.jobs, changed
         self._asked: tuple[str, str] | None = None
         self.found: Survey | None = None
@@ -47,7 +47,7 @@ class DataPage(View):
         self.caption.setText(f"{found.up.upper()} is up.{advice}" if own_data else "A few samples")
         sides = found.samples.fields.get("side")
         around = Frame.around(found.samples.points)
-        frame = Frame(np.mean(found.samples.bounds, axis=0), 0.8 * around.radius)
+        frame = Frame(np.mean(found.samples.bounds, axis=0), 0.72 * around.radius)
         self.show_shape(
             found.samples, Look(None if sides is None else Colouring(sides, _SIDES)), frame
         )

@@ -124,3 +124,4 @@ class RunPage(QWidget):
             colouring = Colouring(cloud.fields["value"], scale) if cloud.fields else None
             view.title.setText(title)
             view.show_shape(cloud, Look(colouring), frame)
+            view.colour_bar.set_scale(None)  # the values have no unit, and only compare the views

@@ -87,7 +87,7 @@ class TrainWorkspace(Workspace):
         self.form.refresh()
         self.data_page.look_at(state.data, state.up)
         found = self.data_page.found
-        skipped = f" {len(found.skipped):,} skipped." if found and found.skipped else ""
+        skipped = f" Files skipped: {len(found.skipped):,}." if found and found.skipped else ""
         if self.data_page.problem:
             self.form.found.say(self.data_page.problem.partition("\n")[0], "danger")
         else:
