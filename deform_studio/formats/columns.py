@@ -146,16 +146,17 @@ def is_number(values: np.ndarray) -> bool:
 def is_colour(values: np.ndarray) -> bool:
     if values.dtype.kind == "u" and values.itemsize <= 2:
         return True
-    return is_number(values) and not ((values < 0) | (values > 65535)).any()
+    if not is_number(values):
+        return False
+    return not (np.fmin.reduce(values, None) < 0 or np.fmax.reduce(values, None) > 65535)
 
 
 def as_colour(values: np.ndarray) -> np.ndarray:
     """Colours given from 0 to 1, to 255 or to 65,535, as 8 bits or, where they need them, 16."""
     if values.dtype == np.uint8:
         return values
-    if values.dtype.kind == "f":
-        values = np.nan_to_num(values)
-    top = values.max(initial=0)
+    if np.isnan(top := values.max(initial=0)):  # as missing points may have
+        return as_colour(np.nan_to_num(values))
     if values.dtype.kind == "f":
         values = np.rint(np.clip(values * 255, 0, 255) if top <= 1.001 else values)
     if top <= 255:

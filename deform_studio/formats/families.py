@@ -9,7 +9,7 @@ from deform_studio.geometry.shapes import Cloud, Shape, Solid, Surface
 
 @dataclass(frozen=True)
 class Family:
-    """A module with `read(path) -> list[Contents]` and, if it writes, `write(path, shape)`.
+    """A module with `read(path) -> list[Contents]`, and maybe `write(path, shape, suffix)`.
 
     `write` returns a sentence for each thing that it rounded or left out.
     """

@@ -74,16 +74,7 @@ class _Mesh:
 
     def read_elements(self) -> None:
         if not self.modern:
-            count = check_cells(int(self.stream.line()))
-            for code, tags, table in (self._old_binary if self.stream.order else self._old_text)(
-                count
-            ):
-                if table.shape[1] != tags + _element(code)[1]:
-                    raise InputError("it is damaged: an element has the wrong number of nodes.")
-                groups = np.unique(table[:, 0]).tolist() if tags else [0]
-                for group in groups:
-                    chosen = table[:, 0] == group if len(groups) > 1 else slice(None)
-                    self.elements.append((code, table[chosen, tags:], [group] if group else []))
+            self._read_old_elements()
             return
         blocks, count, _, _ = self._sizes(4)
         check_cells(count)
@@ -99,6 +90,16 @@ class _Mesh:
         )
         name = names[0].strip('"') if names else "field"
         self.data[name] = self._numbered(int(integers[2]), int(integers[1]))
+
+    def _read_old_elements(self) -> None:
+        read_tables = self._old_binary if self.stream.order else self._old_text
+        for code, tags, table in read_tables(check_cells(int(self.stream.line()))):
+            if table.shape[1] != tags + _element(code)[1]:
+                raise InputError("it is damaged: an element has the wrong number of nodes.")
+            groups = np.unique(table[:, 0]).tolist() if tags else [0]
+            for group in groups:
+                chosen = table[:, 0] == group if len(groups) > 1 else slice(None)
+                self.elements.append((code, table[chosen, tags:], [group] if group else []))
 
     def _sizes(self, count: int) -> list[int]:
         return self.stream.integers(self.size_type, count, "tables")

@@ -177,9 +177,8 @@ def write_rows(file: BinaryIO, columns: list[Any], delimiter: str = " ") -> None
         csv.write_csv(table.slice(start, 500_000), file, options)
 
 
-def line_spans(data: bytes, size: int) -> Iterator[slice]:
+def line_spans(data: bytes, size: int, start: int = 0) -> Iterator[slice]:
     """Runs of whole lines, each of about `size` bytes."""
-    start = 0
     while start < len(data):
         yield slice(start, start := data.find(b"\n", start + size) + 1 or len(data))
 

@@ -20,6 +20,7 @@ from deform_studio.formats.stream import Stream, cut_short
 from deform_studio.geometry.shapes import Shape
 from deform_studio.runtime.errors import InputError
 
+_DATA_TAG = re.compile(rb"<(DataArray|AppendedData)\b[^>]*>")
 _LISTS = {"Lines": vtk_cells.LINE, "Strips": vtk_cells.STRIP, "Polys": vtk_cells.POLYGON}
 
 
@@ -43,7 +44,7 @@ class _Document:
         self.data, self.appended = data, 0
         # Raw appended data are not XML, and long arrays are only slow to pass through its parser.
         markup, position, self.bodies = [], 0, list[slice]()
-        while tag := re.compile(rb"<(DataArray|AppendedData)\b[^>]*>").search(data, position):
+        while tag := _DATA_TAG.search(data, position):
             markup.append(data[position : tag.end()])
             position = tag.end()
             if tag[1] == b"AppendedData":

@@ -15,7 +15,9 @@ from deform_studio.formats.unnamed import guess_fields
 from deform_studio.formats.xyz_layout import MISSING, Layout, find_layout, split_cells
 from deform_studio.geometry.shapes import Shape
 from deform_studio.runtime.errors import InputError
+from deform_studio.runtime.progress import report
 
+_PIECE = 1 << 24  # bytes parsed at a time
 # Spreadsheets run a cell that begins with one of these, unless an apostrophe comes first.
 _FORMULA = r"(?='*[=+\-@\t\r])"
 
@@ -30,8 +32,10 @@ def read(path: Path) -> list[Contents]:
     if layout.count is not None and count != layout.count:
         state = "cut short" if count < layout.count else "damaged"
         raise InputError(f"it is {state}: it announces {layout.count:,} points and has {count:,}.")
+    notes = layout.notes + text.check_ending(data)
+    del data  # as large as the points
     contents = _interpret(found, layout)
-    contents.notes += layout.notes + text.check_ending(data)
+    contents.notes += notes
     return [contents]
 
 
@@ -66,10 +70,9 @@ def _quoted(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"' if re.search(r'[,"\n]', cell) else cell
 
 
-def _parse(body: bytes | memoryview, layout: Layout, types: list[pa.DataType]) -> pa.Table:
+def _parse(data: bytes, start: int, layout: Layout, types: list[pa.DataType]) -> pa.Table:
     names = [str(index) for index in range(len(types))]
-    return csv.read_csv(
-        text.arrow_copy(body),
+    options = (
         csv.ReadOptions(column_names=names),
         csv.ParseOptions(delimiter=layout.delimiter),
         csv.ConvertOptions(
@@ -78,15 +81,20 @@ def _parse(body: bytes | memoryview, layout: Layout, types: list[pa.DataType]) -
             decimal_point=layout.decimal,
         ),
     )
+    tables = []
+    for span in text.line_spans(data, _PIECE, start):
+        report("Reading points", span.start / len(data))
+        tables.append(csv.read_csv(text.arrow_copy(memoryview(data)[span]), *options))
+    return pa.concat_tables(tables)
 
 
 def _read_clean(data: bytes, layout: Layout) -> list[pa.ChunkedArray] | None:
     """The columns, if every line is like the first few."""
-    body = (
-        _single_spaced(data[layout.start :]) if layout.padded else memoryview(data)[layout.start :]
+    body, start = (
+        (_single_spaced(data[layout.start :]), 0) if layout.padded else (data, layout.start)
     )
     try:
-        table = _parse(body, layout, [pa.type_for_alias(kind) for kind in layout.kinds])
+        table = _parse(body, start, layout, [pa.type_for_alias(kind) for kind in layout.kinds])
     except pa.ArrowInvalid:
         return None
     if any(0 < column.null_count < len(column) for column in table.columns):
@@ -105,7 +113,7 @@ def _read_untidy(data: bytes, layout: Layout) -> list[pa.ChunkedArray]:
         layout.count += sum(map(int, re.findall(rb"(?m)^\d+$", body)))
         body = re.sub(rb"(?m)^\d+$", b"", body)
     try:
-        table = _parse(body, layout, [pa.string()] * len(layout.kinds))
+        table = _parse(body, 0, layout, [pa.string()] * len(layout.kinds))
     except pa.ArrowInvalid:
         for number, line in enumerate(body.split(b"\n"), layout.first_line):
             cells = split_cells(line.decode(), layout.delimiter)

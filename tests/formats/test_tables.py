@@ -115,6 +115,12 @@ def test_long_integers_keep_every_digit(opened):
     assert shape.fields["time"].tolist() == [1700000000123456789]
 
 
+@pytest.mark.parametrize("name", SAME)
+def test_pieces_may_end_at_any_line(opened, monkeypatch, name):
+    monkeypatch.setattr("deform_studio.formats.xyz._PIECE", 0)
+    assert opened("a.csv", SAME[name]).points.tolist() == POINTS
+
+
 def test_a_fault_far_down_is_found(opened):
     with pytest.raises(ds.InputError, match="line 50,001 has 'oops'"):
         opened("a.xyz", "1.5 2.5 3.5\n" * 50_000 + "1 oops 3\n")
