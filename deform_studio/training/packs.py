@@ -213,7 +213,7 @@ def _shapes_in(path: Path, skipped: list[str]) -> Iterator[_Entry]:
         name = file.relative_to(path if path.is_dir() else path.parent)
         folders = name.parts[:-1]
         split = next(filter(None, (_SPLIT_NAMES.get(part.lower()) for part in folders)), "train")
-        label = next((part for part in folders if part.lower() not in _SPLIT_NAMES), "")
+        label = class_of(name)
         try:
             shapes = read_all(file)
         except InputError as error:
@@ -221,6 +221,11 @@ def _shapes_in(path: Path, skipped: list[str]) -> Iterator[_Entry]:
             continue
         for number, shape in enumerate(shapes):
             yield shape, name.as_posix() + (f"/{number}" if len(shapes) > 1 else ""), label, split
+
+
+def class_of(relative: Path) -> str:
+    """A file's class: the first of its folders, within the data's, that is not a split's name."""
+    return next((part for part in relative.parts[:-1] if part.lower() not in _SPLIT_NAMES), "")
 
 
 def shape_files(folder: Path) -> list[Path]:
