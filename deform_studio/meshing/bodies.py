@@ -1,7 +1,7 @@
 """Several closed shells: which are voids, and the union of those that overlap."""
 
 import numpy as np
-from manifold3d import Manifold, Mesh64, OpType
+from manifold3d import Manifold, ManifoldError, Mesh64, OpType
 
 from deform_studio.geometry.sampling import random_rows
 from deform_studio.geometry.topology import drop_unused, piece_labels
@@ -68,9 +68,11 @@ def _pressing_steps(points: np.ndarray, faces: np.ndarray, labels: np.ndarray) -
     # Just ahead of a face, whatever is closer than the face itself is across the gap.
     found, other = closest(spots + _CONTACT * closest.normals[face])
     opposed = dot(closest.normals[face], closest.normals[other]) < -0.9
-    touching = opposed & (labels[face] != labels[other]) & (length(found - spots) < _CONTACT)
+    gaps = dot(found - spots, closest.normals[face])
+    ahead = (gaps > 0) & (length(found - spots) < _CONTACT)
+    touching = opposed & ahead & (labels[face] != labels[other])
     offsets = np.zeros(len(faces))
-    offsets[face[touching]] = offsets[other[touching]] = _CONTACT
+    np.maximum.at(offsets, np.c_[face, other][touching], 1.5 * gaps[touching, None] + _ROUNDING)
     return offset_steps(points, faces, offsets)
 
 
@@ -95,13 +97,14 @@ def _depths(shells: list[Shell]) -> np.ndarray:
 def _within(inner: Shell, outer: Shell) -> bool:
     if winding_numbers(*outer, inner[0][:1])[0] < 0.5:
         return False
-    return (_manifold(*inner, _ROUNDING) - _manifold(*outer, 0)).is_empty()
+    grown = inner[0] + offset_steps(*inner, _ROUNDING)
+    return (_manifold(grown, inner[1]) - _manifold(*outer)).is_empty()
 
 
 def _union(shells: list[Shell], depths: np.ndarray) -> Shell:
     whole = Manifold()
     for depth in range(depths.max() + 1):
-        parts = [_manifold(*shells[row], _ROUNDING) for row in np.flatnonzero(depths == depth)]
+        parts = [_manifold(*shells[row]) for row in np.flatnonzero(depths == depth)]
         layer = Manifold.batch_boolean(parts, OpType.Add)
         whole = whole - layer if depth % 2 else whole + layer
     mesh = whole.simplify(4 * _ROUNDING).to_mesh64()
@@ -115,6 +118,8 @@ def _union(shells: list[Shell], depths: np.ndarray) -> Shell:
     return drop_unused(points, faces[real[labels]])
 
 
-def _manifold(points: np.ndarray, faces: np.ndarray, growth: float) -> Manifold:
-    grown = points + offset_steps(points, faces, growth)
-    return Manifold(Mesh64(grown, np.ascontiguousarray(faces, dtype=np.uint64)))
+def _manifold(points: np.ndarray, faces: np.ndarray) -> Manifold:
+    try:
+        return Manifold(Mesh64(points, np.ascontiguousarray(faces, dtype=np.uint64)))
+    except ManifoldError:
+        raise Unmeshable("has parts that could not be joined") from None

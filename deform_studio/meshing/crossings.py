@@ -10,8 +10,11 @@ _PAIRS_AT_ONCE = 500_000
 _TOUCH = 1e-9
 
 
-def crossing_faces(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """Which faces (F,) pierce or touch another that they should not, or fold onto a neighbour."""
+def crossing_faces(points: np.ndarray, faces: np.ndarray, touch: float = _TOUCH) -> np.ndarray:
+    """Which faces (F,) fold onto a neighbour, or pierce another or come within `touch` of it.
+
+    With a negative `touch`, they must pierce it that deeply.
+    """
     corners = points[faces]
     normals, quality = shape_quality(*corners.transpose(1, 0, 2))
     normals[quality < 1e-6] = 0
@@ -19,7 +22,7 @@ def crossing_faces(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     for first, second in overlapping_boxes(corners.min(axis=1), corners.max(axis=1)):
         for plane, other in ((first, second), (second, first)):
             hit = _pierced(
-                corners[plane], normals[plane], corners[other], faces[plane], faces[other]
+                corners[plane], normals[plane], corners[other], faces[plane], faces[other], touch
             )
             crossing[plane[hit]] = crossing[other[hit]] = True
     return crossing
@@ -31,12 +34,13 @@ def _pierced(
     other: np.ndarray,
     rows: np.ndarray,
     other_rows: np.ndarray,
+    touch: float,
 ) -> np.ndarray:
     """The pairs in which an edge of `other` meets `triangle`, away from any shared corner."""
     heights = np.einsum("pci,pi->pc", other - triangle[:, :1], normal)
     free = (other_rows != rows[:, :1]) & (other_rows != rows[:, 1:2]) & (other_rows != rows[:, 2:])
     following = heights[:, [1, 2, 0]]
-    through = (np.minimum(heights, following) < _TOUCH) & (np.maximum(heights, following) > -_TOUCH)
+    through = (np.minimum(heights, following) < touch) & (np.maximum(heights, following) > -touch)
     pair, edge = np.nonzero(
         through & free & free[:, [1, 2, 0]] & (np.abs(heights - following) > _TOUCH)
     )
@@ -44,7 +48,7 @@ def _pierced(
     meeting = other[pair, edge] * (1 - share) + other[pair, (edge + 1) % 3] * share
     sides = triangle[pair][:, [1, 2, 0]] - triangle[pair]
     inward = dot(np.cross(sides, meeting[:, None] - triangle[pair]), normal[pair, None])
-    return pair[(inward >= -_TOUCH * length(sides)).all(axis=1)]
+    return pair[(inward >= -touch * length(sides)).all(axis=1)]
 
 
 def overlapping_boxes(low: np.ndarray, high: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -8,7 +8,7 @@ from deform_studio.geometry.distances import distances_to
 from deform_studio.geometry.sampling import random_rows, sample_surface
 from deform_studio.geometry.shapes import Shape, Solid, Surface
 from deform_studio.meshing.closest import ClosestPoints
-from deform_studio.meshing.triangles import dot, length
+from deform_studio.meshing.triangles import dot, length, winding_numbers
 from deform_studio.meshing.wording import Unmeshable
 from deform_studio.runtime.progress import report
 
@@ -75,8 +75,12 @@ def measure_fit(solid: Solid, given: Shape, patches: np.ndarray, gap: float = 0.
     boundary = ClosestPoints(solid.points, solid.faces)
     found, faces = boundary(samples)
     from_input = length(samples - found)
-    inside = dot(samples - found, boundary.normals[faces]) < -0.1 * from_input
-    buried = inside & (from_input > TOLERANCE / 2 * given.diagonal)
+    deep = from_input > TOLERANCE / 2 * given.diagonal
+    lean = dot(samples - found, boundary.normals[faces])
+    buried = deep & (lean < 0)
+    # Where the closest point is on an edge, the face's normal does not tell the side.
+    unsure = np.flatnonzero(deep & (np.abs(lean) < 0.7 * from_input))
+    buried[unsure] = winding_numbers(solid.points, solid.faces, samples[unsure]) > 0.5
     return Fit(
         to_input=_or_far(to_input[:_SAMPLES][~made_up[:_SAMPLES]]),
         from_input=_or_far(from_input[~buried]),

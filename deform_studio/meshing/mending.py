@@ -21,7 +21,7 @@ from deform_studio.meshing.triangles import (
     unmatched_edges,
 )
 from deform_studio.meshing.welding import open_edges, weld
-from deform_studio.meshing.wording import counted
+from deform_studio.meshing.wording import counted, percent
 
 # A shell whose holes are larger than this share of it is a sheet. Half a ball has 0.5.
 _MOST_PATCHED = 0.4
@@ -51,27 +51,24 @@ def mend(points: np.ndarray, faces: np.ndarray) -> Mended:
     sound, holes = (faces, []) if is_closed(faces) else _closed_up(points, faces)
     if len(sound) < len(faces):
         notes.append(f"Replaced {counted(len(faces) - len(sound), 'tangled triangle')}.")
-    faces, given = sound, len(sound)
-    faces = np.vstack([faces, *holes])
-    is_patch = np.arange(len(faces)) >= given
+    faces = np.vstack([sound, *holes])
+    is_patch = np.arange(len(faces)) >= len(sound)
+    points, faces = _unpinched(points, faces)
 
-    point_shell = piece_labels(len(points), faces)
-    shell, areas = point_shell[faces[:, 0]], face_areas(points, faces)
+    shell, areas = piece_labels(len(points), faces)[faces[:, 0]], face_areas(points, faces)
     real, patched = np.bincount(shell, areas * ~is_patch), np.bincount(shell, areas * is_patch)
     volumes = np.bincount(shell, enclosed_volumes(points, faces))
     solid = (patched <= _MOST_PATCHED * real) & (np.abs(volumes) > 1e-6 * real)
-    inward = volumes[shell] < 0
-    faces[inward] = faces[inward, ::-1]
-
-    if filled := sum(solid[point_shell[hole[0, 0]]] for hole in holes):
-        share = patched[solid].sum() / real.sum()
-        notes.append(f"Filled {counted(filled, 'hole')} ({share:.1%} of the surface).")
+    faces = np.where(volumes[shell, None] < 0, faces[:, ::-1], faces)
     kept = solid[shell]
+    if filled := kept[np.cumsum([len(sound), *map(len, holes)])[:-1]].sum():
+        share = percent(patched[solid].sum() / real.sum())
+        notes.append(f"Filled {counted(filled, 'hole')} ({share} of the surface).")
     return Mended(
         *drop_unused(points, faces[kept]),
         patches=points[faces[kept & is_patch]],
-        sheet_share=real[~solid].sum() / real.sum(),
-        closed=kept.any() and is_closed(faces[kept]),
+        sheet_share=real[~solid].sum() / real.sum() if real.any() else 1.0,
+        closed=bool(kept.any()) and is_closed(faces[kept]),
         notes=notes,
     )
 
@@ -133,6 +130,17 @@ def _closed_up(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, list[
     else:
         holes = hole_patches(points, faces)
     return faces, holes
+
+
+def _unpinched(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The surface with a point for each fan of faces, where several fans met at one."""
+    edges = np.flatnonzero(~unmatched_edges(faces))
+    twin = twins(faces)[edges]
+    # An edge starts where its twin ends, which is where the twin's successor starts.
+    fans = connected_labels(faces.size, edges, twin - twin % 3 + (twin + 1) % 3)
+    apart = np.empty((fans.max(initial=-1) + 1, 3))
+    apart[fans] = points[faces.ravel()]
+    return apart, fans.reshape(-1, 3)
 
 
 def _cut_round(faces: np.ndarray, spoilt: np.ndarray) -> np.ndarray:

@@ -88,6 +88,7 @@ def _fitted(skin: Skin, original: ClosestPoints) -> np.ndarray:
     # Faces that already lie on the original hold their points, so flat faces stay flat.
     weights = areas * np.where(exact, 1e6, 1)
     steps = offset_steps(points, faces, gaps * ~exact, weights, damping=0.03 * areas)
+    steps *= skin.freedom[:, None]
     turned = dot(unit(area_vectors(points + steps, faces)), normals) < 0.9
     steps[faces[turned]] = 0
     return points + steps

@@ -15,7 +15,7 @@ from deform_studio.meshing.samples import Samples, cloud_samples, surface_sample
 from deform_studio.meshing.sizing import Sizing
 from deform_studio.meshing.triangles import cover
 from deform_studio.meshing.walls import grid_wall, offset_wall
-from deform_studio.meshing.wording import NoInside, Unmeshable, counted
+from deform_studio.meshing.wording import NoInside, Unmeshable, counted, percent
 from deform_studio.meshing.wrapping import wrap
 
 _MOST_SHEETS = 0.3  # of a surface: with more loose sheets than this, mending is not tried
@@ -111,7 +111,7 @@ def _kept(surface: Surface, mended: Mended, patches: np.ndarray, sizing: Sizing)
     if mended.sheet_share:
         if np.quantile(fit.from_input, 0.995) > TOLERANCE / 2 * surface.diagonal:
             raise Unmeshable("has parts without thickness")
-        share = f"{100 * mended.sheet_share:.2g}% of the area"
+        share = f"{percent(mended.sheet_share)} of the area"
         notes.append(f"Left out loose triangles that enclose nothing ({share}).")
     fit.check(surface)
     return Outcome(solid, fit, "repaired" if notes else "exact", notes)
@@ -134,5 +134,5 @@ def _wrapped_once(given: Shape, samples: Samples, patches: np.ndarray, sizing: S
     fit.check(given, samples.gap, samples.noise)
     notes = []
     if fit.invented_share >= 0.001 and isinstance(given, Cloud):
-        notes.append(f"Closed gaps: {fit.invented_share:.1%} of the surface is invented.")
+        notes.append(f"Closed gaps: {percent(fit.invented_share)} of the surface is invented.")
     return Outcome(solid, fit, "rebuilt", notes, wrapping.thin_share, wrapping.least_wall)

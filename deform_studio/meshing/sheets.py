@@ -19,7 +19,7 @@ def refuse_sheet(samples: Samples, thin_share: float, bodies: int) -> None:
     spreads = local_planes(points, probes, 10).spreads
     smooth = np.mean(spreads[:, 0] < 0.1 * spreads[:, 1]) > 0.7
     dense = samples.spacing < 1.5 * samples.cell
-    if (thin_share > 0.6 and (smooth or dense)) or (thin_share > 0.3 and bodies > 4):
+    if (thin_share > 0.6 and smooth) or (thin_share > 0.3 and (dense or bodies > 4)):
         raise NoInside
     heights = _heights(points, probes)
     shallow = np.median(heights.std(axis=1)) < 0.8 * samples.spacing

@@ -1,5 +1,7 @@
 """Words for notes and refusals."""
 
+import numpy as np
+
 from deform_studio.geometry.shapes import Solid
 from deform_studio.runtime.errors import InputError
 
@@ -33,6 +35,15 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def percent(share: float) -> str:
+    """A share to two digits, so that a small one never reads as nothing.
+
+    >>> percent(0.257), percent(0.0004)
+    ('26%', '0.04%')
+    """
+    return f"{np.format_float_positional(100 * share, 2, fractional=False, trim='-')}%"
+
+
 def describe_solid(solid: Solid) -> str:
     """A solid's size and, if it was made here, how closely it follows its input."""
     tets = counted(len(solid.tets), "tetrahedron", "tetrahedra")
@@ -45,5 +56,5 @@ def describe_solid(solid: Solid) -> str:
         return f"{text} It follows the input exactly."
     return (
         f"{text} Both ways, 95% of the surface is within {distance:.2g} of the input "
-        f"({100 * distance / solid.diagonal:.2g}% of its size)."
+        f"({percent(distance / solid.diagonal)} of its size)."
     )
