@@ -64,9 +64,10 @@ def set_query(document: Document, query: Shape) -> None:
     """The user's own shape is taken as it is. Only a sample stays damaged."""
     state, entry = document.state(ExampleState), document.entry_of(query)
     sample = entry is not None and entry.group == SAMPLES
-    up = "z" if sample else state.up
-    if entry and entry.source and state.task not in (PAIR, LABEL):
-        up = "y" if Path(entry.source).suffix.lower() in Y_UP_SUFFIXES else "z"
+    # The user's own choice of axis stands while the files are of one convention.
+    up = _usual_up(document, query)
+    if not sample and up == _usual_up(document, state.query):
+        up = state.up
     # A strength that suited one scan's noise would harm a cleaner one.
     strength = None if state.task == "denoise" else state.strength
     changes = {"query": query, "damaged": state.damaged and sample, "strength": strength, "up": up}
@@ -113,6 +114,11 @@ def label_fields(shape: Shape) -> list[str]:
         return values.ndim == 1 and bool(whole) and 1 < len(np.unique(values)) <= MAX_LABELS
 
     return [name for name, values in shape.fields.items() if holds_labels(values)]
+
+
+def _usual_up(document: Document, shape: Shape | None) -> str:
+    entry = document.entry_of(shape)
+    return "y" if entry and Path(entry.source).suffix.lower() in Y_UP_SUFFIXES else "z"
 
 
 def _sibling(document: Document, shape: Shape) -> Shape:

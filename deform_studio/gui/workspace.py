@@ -16,6 +16,7 @@ from deform_studio.gui.widgets.section import Section
 WORKSPACES = {
     "By example": "by_example.workspace:ExampleWorkspace",
     "Train": "train.workspace:TrainWorkspace",
+    "Explore: Tasks": "explore.tasks:TasksPage",
 }
 
 

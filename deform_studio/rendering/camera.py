@@ -48,7 +48,7 @@ class Camera:
     @property
     def reach(self) -> float:
         """Half of what the view's shorter side spans, at the focus."""
-        return 1.06 / self.zoom
+        return 1.02 / self.zoom
 
     @property
     def distance(self) -> float:
