@@ -21,15 +21,33 @@ class LearnedState:
     poisson: float = 0.3
 
 
-def compare(shape: Shape, poisson: float, flip: bool, weights: str | None) -> Comparison:
+@dataclass(frozen=True, eq=False)
+class Compared:
+    inputs: tuple[Shape, float, bool, str | None]
+    """The shape, Poisson's ratio, whether the other end is clamped, and the encoder's weights."""
+    comparison: Comparison
+
+
+@dataclass(frozen=True, eq=False)
+class Redrawn:
+    inputs: tuple[Shape, str, str | None]
+    """The shape, its up axis and the encoder's weights."""
+    surface: Surface
+
+
+def compare(inputs: tuple[Shape, float, bool, str | None]) -> Compared:
     from deform_studio.pretraining.decoding import compare_with_fem
     from deform_studio.pretraining.encoder import load_encoder
 
-    return compare_with_fem(load_encoder(weights), shape, poisson=poisson, flip=flip)
+    shape, poisson, flip, weights = inputs
+    return Compared(
+        inputs, compare_with_fem(load_encoder(weights), shape, poisson=poisson, flip=flip)
+    )
 
 
-def redraw(shape: Shape, up: str, weights: str | None) -> Surface:
+def redraw(inputs: tuple[Shape, str, str | None]) -> Redrawn:
     from deform_studio.pretraining.decoding import distance_surface
     from deform_studio.pretraining.encoder import load_encoder
 
-    return distance_surface(load_encoder(weights), shape, up=up)
+    shape, up, weights = inputs
+    return Redrawn(inputs, distance_surface(load_encoder(weights), shape, up=up))

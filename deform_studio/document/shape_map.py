@@ -51,17 +51,28 @@ class ShapeMapState:
 
 @dataclass(frozen=True, eq=False)
 class ShapeMap:
+    inputs: tuple[Source, str | None]
+    """With the encoder's weights."""
     shapes: Collection
     places: np.ndarray
 
 
-def make_map(source: Source, weights: str | None) -> ShapeMap:
+@dataclass(frozen=True, eq=False)
+class Query:
+    inputs: tuple[Shape, str, str | None]
+    """The shape, its up axis and the encoder's weights."""
+    cloud: np.ndarray
+    features: np.ndarray
+
+
+def make_map(inputs: tuple[Source, str | None]) -> ShapeMap:
     from sklearn.decomposition import PCA
 
     from deform_studio.geometry.procedural import make_shape
     from deform_studio.pretraining.collection import collect, collect_shapes
     from deform_studio.pretraining.encoder import load_encoder
 
+    source, weights = inputs
     encoder = load_encoder(weights)
     if source.path is None:
         samples = {
@@ -78,14 +89,16 @@ def make_map(source: Source, weights: str | None) -> ShapeMap:
     features = shapes.features
     if min(features.shape) > _MAPPED_DIMENSIONS:
         features = PCA(_MAPPED_DIMENSIONS, random_state=0).fit_transform(features)
-    return ShapeMap(shapes, tsne(features))
+    return ShapeMap(inputs, shapes, tsne(features))
 
 
-def describe_query(shape: Shape, up: str, weights: str | None) -> Collection:
-    from deform_studio.pretraining.collection import collect_shapes
+def describe_query(inputs: tuple[Shape, str, str | None]) -> Query:
     from deform_studio.pretraining.encoder import load_encoder
 
-    return collect_shapes({shape.name: shape}, load_encoder(weights), up=up)
+    shape, up, weights = inputs
+    encoder = load_encoder(weights)
+    clouds = next(encoder.prepare([shape], up=up))
+    return Query(inputs, clouds[0].cpu().numpy(), encoder.describe(clouds)[0])
 
 
 def write_classes(path: Path, shapes: Collection, classes: Sequence[str], given: set[str]) -> None:

@@ -14,7 +14,7 @@ from deform_studio.geometry.shapes import Shape
 from deform_studio.pretraining.encoder import Encoder
 from deform_studio.runtime.errors import InputError
 from deform_studio.runtime.progress import report
-from deform_studio.training.packs import SPLITS, load_shapes, shape_files
+from deform_studio.training.packs import class_of, load_shapes, shape_files
 
 _GROUP = 64
 
@@ -115,9 +115,8 @@ class _Reader:
         for done, row in enumerate(rows):
             report("Describing shapes", done / len(rows))
             name = files[row].relative_to(folder)
-            subfolder = next((part for part in name.parts[:-1] if part.lower() not in SPLITS), "")
             try:
-                yield from list(self._file(files[row], name.as_posix(), subfolder))
+                yield from list(self._file(files[row], name.as_posix(), class_of(name)))
             except InputError as error:
                 self.notes.append(f"Left out {name}: {error}")
 

@@ -8,14 +8,20 @@ import numpy as np
 from PySide6.QtGui import QAction
 
 from deform_studio.document.active_models import ActiveModels
+from deform_studio.document.derived import Derived
 from deform_studio.document.document import Document
-from deform_studio.document.shape_map import ShapeMap, ShapeMapState, describe_query, make_map
+from deform_studio.document.shape_map import (
+    Query,
+    ShapeMap,
+    ShapeMapState,
+    describe_query,
+    make_map,
+)
 from deform_studio.geometry.shapes import Cloud, Shape
 from deform_studio.gui.explore.likeness import LikenessStrip
 from deform_studio.gui.explore.sorting import Sorting
 from deform_studio.gui.theme import current_theme
 from deform_studio.gui.widgets import dialogs
-from deform_studio.gui.widgets.answer import Answer
 from deform_studio.gui.widgets.basics import ElidedText, Text, button, column, command, holding, row
 from deform_studio.gui.widgets.canvas import CameraLink
 from deform_studio.gui.widgets.encoder_note import EncoderNote
@@ -35,8 +41,9 @@ _NOTES_SHOWN = 3
 class ShapesPage(Workspace):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
-        self.mapped = Answer(document, "Mapping shapes", make_map, self.refresh)
-        self._query = Answer(document, "Describing the shape", describe_query, self.refresh)
+        self.mapping = Derived(document, ShapeMap, "Mapping shapes", make_map)
+        self.mapped: ShapeMap | None = None
+        self._query = Derived(document, Query, "Describing the shape", describe_query)
         self._colours: list[str] = []
         self.similar_rows: list[int] = []
         self._lay_out()
@@ -82,7 +89,7 @@ class ShapesPage(Workspace):
         section.add(self.limit, "At most", "Of a larger set, this many are drawn at random")
         self.notes = Text(role="caution", wrap=True)
         section.add(self.notes)
-        self._again = section.add(button("Try again", self.mapped.retry))
+        self._again = section.add(button("Try again", self.mapping.retry))
         self._encoder = EncoderNote(self.document, section)
 
         section = self.add_section("Find similar shapes")
@@ -103,7 +110,8 @@ class ShapesPage(Workspace):
     def open(self, path: Path | None) -> None:
         source = replace(self.state.source, path=str(path) if path else None)
         if source == self.state.source:
-            self.mapped.retry()  # Its files may have changed.
+            self.document.kept_values.pop(ShapeMap, None)  # Its files may have changed.
+            self.mapping.retry()
         else:
             self._change("Map other shapes", source=source, selected=None, examples=())
 
@@ -111,13 +119,13 @@ class ShapesPage(Workspace):
         self._change("Look for a shape", query=shape)
 
     def select(self, index: int) -> None:
-        if mapped := self.mapped.value:
+        if mapped := self.mapped:
             chosen = replace(self.state, selected=mapped.shapes.names[index], query=None)
             self.document.change(None, chosen)
 
     def refresh(self) -> None:
         state, weights = self.state, self.document.state(ActiveModels).physics
-        mapped = self.mapped.to(state.source, weights)
+        mapped = self.mapped = self.mapping.get((state.source, weights))
         if mapped and state.selected not in mapped.shapes.names:
             self.document.change(None, state := replace(state, selected=mapped.shapes.names[0]))
         self.sorting.refresh(mapped)
@@ -126,7 +134,7 @@ class ShapesPage(Workspace):
         self.strip.show_shapes([])
         self._like.setText("")
         if mapped is None:
-            self.scatter.show_notice(self.mapped.failure or "Mapping the shapes…")
+            self.scatter.show_notice(self.mapping.failure or "Mapping the shapes…")
             self.view.caption.setText("")
             self.view.show_notice("")
             return
@@ -137,10 +145,10 @@ class ShapesPage(Workspace):
             self._show_similar(
                 mapped, mapped.shapes.features[selected], state.selected or "", selected
             )
-        elif found := self._query.to(state.query, state.query_up, weights):
+        elif found := self._query.get((state.query, state.query_up, weights)):
             name = self.document.name_of(state.query)
-            self._show_cloud(found.clouds[0], name, current_theme().shape)
-            self._show_similar(mapped, found.features[0], name, None)
+            self._show_cloud(found.cloud, name, current_theme().shape)
+            self._show_similar(mapped, found.features, name, None)
         else:
             self.view.caption.setText("")
             self.view.show_notice(self._query.failure or "Describing the shape…")
@@ -159,7 +167,7 @@ class ShapesPage(Workspace):
             notes[_NOTES_SHOWN:] = [f"{len(notes) - _NOTES_SHOWN:,} more files were left out."]
         self.notes.setText("\n".join(notes))
         self._source.show_row(self.notes, bool(notes))
-        self._source.show_row(self._again, bool(self.mapped.failure))
+        self._source.show_row(self._again, bool(self.mapping.failure))
         self._encoder.refresh()
         self.query.set_value(state.query)
         self.query_up.set_value(state.query_up)
@@ -220,7 +228,7 @@ class ShapesPage(Workspace):
         )
 
     def _preview(self, index: int) -> None:
-        if mapped := self.mapped.value:
+        if mapped := self.mapped:
             self._show_cloud(
                 mapped.shapes.clouds[index], mapped.shapes.names[index], self._colours[index]
             )

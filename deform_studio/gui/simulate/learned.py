@@ -9,12 +9,12 @@ import numpy as np
 from PySide6.QtWidgets import QGridLayout
 
 from deform_studio.document.active_models import ActiveModels
+from deform_studio.document.derived import Derived
 from deform_studio.document.document import Document
-from deform_studio.document.learned import LearnedState, compare, redraw
+from deform_studio.document.learned import Compared, LearnedState, Redrawn, compare, redraw
 from deform_studio.geometry.frame import Frame
 from deform_studio.geometry.procedural import make_shape
 from deform_studio.geometry.shapes import Shape
-from deform_studio.gui.widgets.answer import Answer
 from deform_studio.gui.widgets.basics import Text, button
 from deform_studio.gui.widgets.canvas import CameraLink
 from deform_studio.gui.widgets.encoder_note import EncoderNote
@@ -45,8 +45,8 @@ class LearnedPage(Workspace):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._sample = make_shape(*_SAMPLE)
-        self.comparison = Answer(document, "Comparing with the FEM", compare, self.refresh)
-        self.surface = Answer(document, "Decoding the surface", redraw, self.refresh)
+        self.comparison = Derived(document, Compared, "Comparing with the FEM", compare)
+        self.surface = Derived(document, Redrawn, "Decoding the surface", redraw)
         self._link = CameraLink(self)
         self._framed: tuple[Shape, Frame] | None = None
         titles = {
@@ -117,11 +117,12 @@ class LearnedPage(Workspace):
         frame = self._framed[1]
         self.views["shape"].show_shape(shape, frame=frame)
         self.views["shape"].caption.setText(self.document.name_of(shape))
-        self._show_comparison(self.comparison.to(shape, state.poisson, state.flip, weights), frame)
+        compared = self.comparison.get((shape, state.poisson, state.flip, weights))
+        self._show_comparison(compared.comparison if compared else None, frame)
         view = self.views["surface"]
         view.caption.setText("redrawn from the shape's features alone")
-        if surface := self.surface.to(shape, state.up, weights):
-            view.show_shape(surface, frame=frame)
+        if redrawn := self.surface.get((shape, state.up, weights)):
+            view.show_shape(redrawn.surface, frame=frame)
         else:
             view.show_notice(self.surface.failure or "Decoding…")
         self._errors.show_row(self._again, bool(self.comparison.failure or self.surface.failure))
