@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from deform_studio.elasticity.blocks import one_blas_thread
 from deform_studio.elasticity.elements import element, integrate_cells
 from deform_studio.elasticity.graphs import adjacency
 from deform_studio.elasticity.mesh import Mesh
@@ -20,6 +21,7 @@ class Assembly:
     With G the block ∫ ∇Nₐ ⊗ ∇N_b, the stiffness is λ·G + μ·(Gᵀ + tr(G)·I), so G is all we keep.
     """
 
+    @one_blas_thread()
     def __init__(self, mesh: Mesh) -> None:
         self.mesh = mesh
         count, width = mesh.cells.shape
@@ -29,14 +31,16 @@ class Assembly:
         points = len(element(width).weights)
         self.gradients = np.empty((count, points, 3, width))
         self.point_volumes = np.empty((count, points))
+        scratch = np.empty((_CELLS_AT_ONCE, 3, width, 3, width))
         for start in range(0, count, _CELLS_AT_ONCE):
             report("Assembling", start / count)
-            self._add_cells(slice(start, start + _CELLS_AT_ONCE))
+            self._add_cells(slice(start, start + _CELLS_AT_ONCE), scratch)
 
-    def _add_cells(self, chosen: slice) -> None:
+    def _add_cells(self, chosen: slice, scratch: np.ndarray) -> None:
         cells = self.mesh.cells[chosen]
-        matrices, self.gradients[chosen], self.point_volumes[chosen] = integrate_cells(
-            self.mesh.nodes, cells
+        matrices = scratch[: len(cells)]
+        self.gradients[chosen], self.point_volumes[chosen] = integrate_cells(
+            self.mesh.nodes, cells, matrices
         )
         width = cells.shape[1]
         slots = self._pairs[cells.repeat(width, axis=1).ravel(), np.tile(cells, width).ravel()]

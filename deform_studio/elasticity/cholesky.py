@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas, lapack
 
+from deform_studio.elasticity.blocks import row_slots, unknowns_of
 from deform_studio.runtime.progress import check_cancelled
 
 
@@ -39,10 +40,14 @@ class Elimination:
 
 
 class Cholesky:
-    """A symmetric positive definite matrix, factorised. Raises `LinAlgError` if it is not."""
+    """A symmetric positive definite matrix, factorised. Raises `LinAlgError` if it is not.
 
-    def __init__(self, matrix: sparse.bsr_array, plan: Elimination) -> None:
-        self._order = _unknowns(plan.order)
+    The factor is computed in float64 and kept in `precision`.
+    """
+
+    def __init__(self, matrix: sparse.bsr_array, plan: Elimination, precision: type) -> None:
+        self._precision = precision
+        self._order = unknowns_of(plan.order)
         self._fronts: list[tuple[slice, np.ndarray, np.ndarray, np.ndarray]] = []
         updates: dict[int, np.ndarray] = {}
         place = np.empty(len(plan.order), dtype=np.int64)
@@ -59,23 +64,22 @@ class Cholesky:
             for child in plan.children[number]:
                 _extend_add(front, place[plan.borders[child]], updates.pop(child))
             inverse, coupling, updates[number] = _eliminate(front, 3 * (stop - start))
-            self._fronts.append((slice(3 * start, 3 * stop), _unknowns(border), inverse, coupling))
+            inverse, coupling = (part.astype(precision, copy=False) for part in (inverse, coupling))
+            self._fronts.append(
+                (slice(3 * start, 3 * stop), unknowns_of(border), inverse, coupling)
+            )
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         """The solution for right-hand sides (unknowns, cases)."""
-        x = right[self._order, 0] if right.shape[1] == 1 else right[self._order]
+        x = right.take(self._order, axis=0).astype(self._precision, copy=False).squeeze()
         for own, border, inverse, coupling in self._fronts:
-            x[own] = inverse @ x[own]
-            x[border] -= coupling @ x[own]
+            x[own] = solved = inverse @ x[own]
+            x[border] = x.take(border, axis=0) - coupling @ solved
         for own, border, inverse, coupling in reversed(self._fronts):
-            x[own] = inverse.T @ (x[own] - coupling.T @ x[border])
-        solution = np.empty_like(x)
+            x[own] = inverse.T @ (x[own] - coupling.T @ x.take(border, axis=0))
+        solution = np.empty(x.shape)
         solution[self._order] = x
         return solution.reshape(right.shape)
-
-
-def _unknowns(nodes: np.ndarray) -> np.ndarray:
-    return (3 * nodes[:, None] + np.arange(3)).ravel()
 
 
 def _own_rows(
@@ -83,8 +87,7 @@ def _own_rows(
 ) -> np.ndarray:
     """A dense front that holds the matrix's rows for one group. Only its upper triangle counts."""
     nodes = plan.order[start:stop]
-    first, counts = matrix.indptr[nodes], matrix.indptr[nodes + 1] - matrix.indptr[nodes]
-    slots = np.arange(counts.sum()) + (first - counts.cumsum() + counts).repeat(counts)
+    slots, counts = row_slots(matrix, nodes)
     columns = plan.rank[matrix.indices[slots]]
     ahead = columns >= start
     front = np.zeros((size, 3, size, 3))
@@ -95,7 +98,7 @@ def _own_rows(
 
 def _extend_add(front: np.ndarray, nodes: np.ndarray, update: np.ndarray) -> None:
     """Add the upper triangle of a child's update, one run of consecutive columns at a time."""
-    unknowns = _unknowns(nodes)
+    unknowns = unknowns_of(nodes)
     breaks = 3 * np.flatnonzero(np.diff(nodes) > 1) + 3
     for low, high in pairwise([0, *breaks.tolist(), len(unknowns)]):
         column = unknowns[low]

@@ -5,6 +5,7 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ INSTALL_SFEPY = (
 )
 
 # sfepy's name for the element with this many nodes, and its polynomial order.
-_KINDS = {3: ("2_3", 1), 6: ("2_3", 2), 4: ("3_4", 1), 10: ("3_4", 2)}
+_KINDS = {6: ("2_3", 2), 4: ("3_4", 1), 10: ("3_4", 2)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,37 +61,46 @@ def require_sfepy() -> None:
 
 
 @cache
-def element(nodes: int) -> Element:
-    """The triangle (3 or 6 nodes) or tetrahedron (4 or 10), with the rule its integrals need."""
+def _sfepy() -> SimpleNamespace:
     require_sfepy()
     # On import, sfepy prints advice about JAX, which would end up inside --json output.
     with redirect_stdout(io.StringIO()):
-        from sfepy.discrete import PolySpace
-        from sfepy.discrete.fem.geometry_element import GeometryElement
-        from sfepy.discrete.quadratures import QuadraturePoints
+        from sfepy.discrete import PolySpace, quadratures
+        from sfepy.discrete.fem import geometry_element, mappings
+        from sfepy.mechanics.matcoefs import stiffness_from_lame
+        from sfepy.terms.terms_elastic import terms
+    return SimpleNamespace(
+        space=PolySpace.any_from_args,
+        geometry=geometry_element.GeometryElement,
+        rule=quadratures.QuadraturePoints.from_table,
+        mapping=mappings.FEMapping,
+        linear_elastic=terms.dw_lin_elastic,
+        moduli=stiffness_from_lame,
+    )
 
+
+@cache
+def element(nodes: int) -> Element:
+    """The triangle (6 nodes) or tetrahedron (4 or 10), with the rule that its integrals need."""
+    sfepy = _sfepy()
     name, order = _KINDS[nodes]
-    space = PolySpace.any_from_args(None, GeometryElement(name), order, basis="lagrange")
-    rule = QuadraturePoints.from_table(name, 4 if nodes == 6 else order)
+    space = sfepy.space(None, sfepy.geometry(name), order, basis="lagrange")
+    rule = sfepy.rule(name, 4 if nodes == 6 else order)
     return Element(space, rule.coors, rule.weights)
 
 
 def integrate_cells(
-    points: np.ndarray, cells: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """What T positive tetrahedra of n nodes contribute.
+    points: np.ndarray, cells: np.ndarray, matrices: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The basis gradients (T, Q, 3, n) and quadrature volumes (T, Q) of T positive tetrahedra.
 
-    Returns ∫ ∂Nₐ/∂xᵢ ∂N_b/∂xⱼ as (T, i, a, j, b), which is sfepy's linear elastic term at λ = 1
-    and μ = 0; the basis gradients (T, Q, 3, n); and each quadrature point's volume (T, Q).
+    Fills `matrices` (T, i, a, j, b) with ∫ ∂Nₐ/∂xᵢ ∂N_b/∂xⱼ, which is sfepy's linear elastic term
+    at λ = 1 and μ = 0.
     """
     count, nodes = cells.shape
-    tet = element(nodes)
-    from sfepy.discrete.fem.mappings import FEMapping
-    from sfepy.mechanics.matcoefs import stiffness_from_lame
-    from sfepy.terms.terms_elastic import terms
-
+    sfepy, tet = _sfepy(), element(nodes)
     try:
-        mapping = FEMapping(points, cells, poly_space=tet.space).get_mapping(
+        mapping = sfepy.mapping(points, cells, poly_space=tet.space).get_mapping(
             tet.points, tet.weights, bf=tet.space.eval_basis(tet.points)
         )
     except ValueError as error:
@@ -98,7 +108,7 @@ def integrate_cells(
             "Some 10-node tetrahedra are folded over by their mid-edge nodes. Check the mesh's "
             "node order, or mesh the part again with smaller or straight-sided elements."
         ) from error
-    matrices = np.empty((count, 1, 3 * nodes, 3 * nodes))
-    moduli = np.tile(stiffness_from_lame(3, 1.0, 0.0), (1, len(tet.weights), 1, 1))
-    terms.dw_lin_elastic(matrices, 1.0, np.zeros((1, 1, 1, 1)), moduli, mapping.cmap, 1)
-    return matrices.reshape(count, 3, nodes, 3, nodes), mapping.bfg, mapping.det[:, :, 0, 0]
+    out = matrices.reshape(count, 1, 3 * nodes, 3 * nodes)
+    moduli = np.tile(sfepy.moduli(3, 1.0, 0.0), (1, len(tet.weights), 1, 1))
+    sfepy.linear_elastic(out, 1.0, np.zeros((1, 1, 1, 1)), moduli, mapping.cmap, 1)
+    return mapping.bfg, mapping.det[:, :, 0, 0]

@@ -1,17 +1,14 @@
 """The preconditioner: an exact solve on a coarse level, added to Jacobi on 3×3 blocks."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import sparse
 
+from deform_studio.elasticity.blocks import Operator, diagonal_slots
 from deform_studio.elasticity.cholesky import Cholesky, Elimination
 from deform_studio.elasticity.dissection import dissect
 from deform_studio.elasticity.graphs import adjacency
 from deform_studio.elasticity.mesh import Mesh
 from deform_studio.runtime.progress import report
-
-Operator = Callable[[np.ndarray], np.ndarray]
 
 # Pieces of this many corners are not dissected further: with few of their edges, and with all.
 _LEAF, _EXACT_LEAF = 48, 14
@@ -46,17 +43,17 @@ class Level:
             shape=(3 * len(free), 3 * len(self._nodes)),
         )
 
-    def preconditioner(self, stiffness: sparse.bsr_array) -> Operator:
-        """An approximate inverse of `stiffness` on the free directions."""
+    def preconditioner(self, stiffness: sparse.bsr_array, precision: type) -> Operator:
+        """An inverse of `stiffness` on the free directions, with its factor kept in `precision`."""
         report("Factorising")
         matrix = self._up.T @ (stiffness @ self._up)
-        slots = _diagonal_slots(matrix)
+        slots = diagonal_slots(matrix)
         matrix.data[slots] = _filled(matrix.data[slots], self._free[self._nodes])
-        factor, up = Cholesky(matrix, self.plan), _scalar(self._up)
+        factor, up = Cholesky(matrix, self.plan, precision), _scalar(self._up)
         down = up.T
         if self._exact:
             return lambda residual: up @ factor.solve(down @ residual)
-        diagonal = _filled(stiffness.data[_diagonal_slots(stiffness)], self._free)
+        diagonal = _filled(stiffness.data[diagonal_slots(stiffness)], self._free)
         blocks = self._free @ np.linalg.inv(diagonal) @ self._free
         jacobi = _scalar(_block_diagonal(blocks))
         return lambda residual: jacobi @ residual + up @ factor.solve(down @ residual)
@@ -74,11 +71,6 @@ def _groups(mesh: Mesh, nodes: np.ndarray) -> np.ndarray:
 
 def _filled(diagonal: np.ndarray, free: np.ndarray) -> np.ndarray:
     return free @ diagonal @ free + (np.median(diagonal[:, 0, 0]) or 1.0) * (np.eye(3) - free)
-
-
-def _diagonal_slots(matrix: sparse.bsr_array) -> np.ndarray:
-    rows = np.arange(len(matrix.indptr) - 1).repeat(np.diff(matrix.indptr))
-    return np.flatnonzero(rows == matrix.indices)
 
 
 def _block_diagonal(blocks: np.ndarray) -> sparse.bsr_array:

@@ -6,17 +6,20 @@ few Chebyshev points of s converges geometrically.
 """
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 
 import numpy as np
 from scipy.interpolate import BarycentricInterpolator
 
+from deform_studio.elasticity.blocks import one_blas_thread
 from deform_studio.elasticity.conditions import Gravity, Load
 from deform_studio.elasticity.model import Model, Response
+from deform_studio.elasticity.sweep import LARGEST_SWEEP, Sweep
 from deform_studio.runtime.progress import report
 
 POISSON_RANGE = (0.0, 0.49)
 _SAMPLES = 8
-_TOLERANCE = 2e-6
+_TOLERANCE = 1e-5
 
 
 class LiveTable:
@@ -36,10 +39,13 @@ class LiveTable:
         samples = (high + low) / 2 + (high - low) / 2 * np.cos(angles)
         self._weights = BarycentricInterpolator(samples, np.eye(_SAMPLES))
         self._nodal = np.empty((_SAMPLES, len(cases), 12 * len(model.mesh.nodes)), np.float32)
-        reactions, work = [], []
+        reactions, work, sweep = [], [], None
+        if cases.size <= LARGEST_SWEEP and model.solver.can_factorise:
+            with one_blas_thread(), suppress(np.linalg.LinAlgError):
+                sweep = Sweep(model.assembly, model.solver, _poisson(samples.mean()), len(cases))
         for number, sample in enumerate(samples):
             report("Preparing live updates", number / _SAMPLES)
-            response = model.respond(_poisson(sample), cases, self._moved, _TOLERANCE)
+            response = model.respond(_poisson(sample), cases, self._moved, _TOLERANCE, sweep)
             self._nodal[number] = response.nodal.reshape(len(cases), -1)
             reactions.append(response.reactions)
             work.append(response.work)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from deform_studio.elasticity.assembly import Assembly, surface_shares
+from deform_studio.elasticity.blocks import one_blas_thread, take_rows, unknowns_of
 from deform_studio.elasticity.conditions import Force, Gravity, Load, Support
 from deform_studio.elasticity.gauge import Gauge
 from deform_studio.elasticity.holds import Holds, faces_of
@@ -16,6 +17,7 @@ from deform_studio.elasticity.mesh import Mesh
 from deform_studio.elasticity.regions import Region
 from deform_studio.elasticity.rigidity import check_held, rigid_motions
 from deform_studio.elasticity.solver import TOLERANCE, Solver
+from deform_studio.elasticity.sweep import Sweep
 
 # Rows and columns of the six components of a symmetric tensor: xx, yy, zz, xy, yz, xz.
 TENSOR_ROWS, TENSOR_COLUMNS = np.array([0, 1, 2, 0, 1, 0]), np.array([0, 1, 2, 1, 2, 2])
@@ -35,6 +37,7 @@ class Response:
 
 
 class Model:
+    @one_blas_thread()
     def __init__(self, mesh: Mesh, supports: Sequence[Support]) -> None:
         self.mesh = mesh
         self.holds = Holds(mesh, supports)
@@ -69,16 +72,27 @@ class Model:
             shares = areas / areas.sum()
         return shares[:, None] * np.eye(3)[:, None, :]
 
+    @one_blas_thread()
     def respond(
-        self, poisson: float, forces: np.ndarray, moved: np.ndarray, tolerance: float = TOLERANCE
+        self,
+        poisson: float,
+        forces: np.ndarray,
+        moved: np.ndarray,
+        tolerance: float = TOLERANCE,
+        sweep: Sweep | None = None,
     ) -> Response:
         """Solve for `forces` (m, n, 3), each with the supports' motion times `moved` (m,)."""
         lam, mu = lame(poisson)
         stiffness = self.assembly.stiffness(lam, mu)
         applied = np.ascontiguousarray(forces.reshape(len(forces), -1).T)
         u = np.outer(self.holds.moved, moved)
-        u += self.solver.solve(stiffness, applied - stiffness @ u, tolerance)
-        inner = self._balance(stiffness, u, applied)
+        held, held_rows = unknowns_of(self.solver.held), take_rows(stiffness, self.solver.held)
+        right = applied - held_rows.T @ u[held]
+        swept = None if sweep is None else sweep.solve(poisson, right, tolerance)
+        u += self.solver.solve(stiffness, right, tolerance) if swept is None else swept
+        self._balance(held, held_rows, u, applied)
+        inner = applied.copy()  # K·u
+        inner[held] = held_rows @ u
         nodal = np.empty((len(forces), 12, len(self.mesh.nodes)))
         for case, displacement in zip(nodal, u.T.reshape(forces.shape), strict=True):
             gradient = self.assembly.displacement_gradients(displacement).T  # ∂uᵢ/∂xⱼ as (i, j, n)
@@ -92,18 +106,16 @@ class Model:
         return Response(nodal, np.array(list(map(self.holds.reactions, unbalanced))), u.T @ inner)
 
     def _balance(
-        self, stiffness: sparse.bsr_array, u: np.ndarray, applied: np.ndarray
-    ) -> np.ndarray:
+        self, held: np.ndarray, held_rows: sparse.bsr_array, u: np.ndarray, applied: np.ndarray
+    ) -> None:
         """Correct `u` in place so that what remains unsolved has no net force or moment.
 
-        This is one Galerkin step on the rigid motions of the free nodes. Returns K·u.
+        This is one Galerkin step on the rigid motions of the free nodes. A rigid motion of all
+        the nodes costs nothing, so the stiffness rows of the held ones are all that it needs.
         """
         offsets = self.mesh.nodes / np.abs(self.mesh.nodes[self.mesh.used]).max()
         rigid = rigid_motions(offsets).reshape(-1, 6)
         motions = self.solver.project(rigid.copy())
-        pushed, inner = stiffness @ motions, stiffness @ u
-        # Rigid motion costs nothing, so the held nodes tell the net inner force with less rounding.
-        excess = motions.T @ applied + (rigid - motions).T @ inner
-        amounts = np.linalg.lstsq(motions.T @ pushed, excess, rcond=1e-12)[0]
-        u += motions @ amounts
-        return inner + pushed @ amounts
+        pull = held_rows.T @ (rigid - motions)[held]
+        excess = motions.T @ applied + pull.T @ u
+        u -= motions @ np.linalg.lstsq(pull.T @ motions, excess, rcond=1e-12)[0]

@@ -87,7 +87,7 @@ def check_held(mesh: Mesh, holds: Sequence[Hold]) -> None:
 def _resistance(held: np.ndarray, motions: np.ndarray, tilt: float) -> np.ndarray:
     """How strongly (6, 6) one support resists each rigid motion of one body.
 
-    A faceted hole seems to resist turning through the tilt of its facets, so that much is taken off.
+    A faceted hole seems to resist turning by the tilt of its facets, so that much is taken off.
     """
     resisted = np.einsum("kia,kib->ab", held, held)
     if not tilt:

@@ -5,12 +5,14 @@ two levels: a factorisation on the corner nodes added to Jacobi on 3×3 blocks. 
 quicker on sound meshes. Slivers and rubber slow them down, and then the whole matrix takes over.
 """
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from deform_studio.elasticity.levels import Level, Operator
+from deform_studio.elasticity.blocks import Operator, multiplier
+from deform_studio.elasticity.levels import Level
 from deform_studio.elasticity.mesh import Mesh
 from deform_studio.runtime.errors import StudioError
 from deform_studio.runtime.progress import report
@@ -21,8 +23,9 @@ _WORST_ACCEPTED = 1e-4
 _MOST_STEPS = 5000
 # Up to this many unknowns the whole matrix is factorised straight away.
 _SMALL = 12_000
-# Two levels always get this many steps, and then as many more as a factorisation would cost.
 _PATIENCE = 70
+# A step takes about as long as this many of the factorisation's operations, per block and case.
+_FLOPS_PER_BLOCK = 600
 _MOST_ENTRIES = 2.5e8  # 2 GB
 # Cells of lower quality than this, where 1 is a regular tetrahedron, join the coarse level whole.
 _SLIVER = 0.25
@@ -36,50 +39,64 @@ class Solver:
 
     def __init__(self, mesh: Mesh, free: np.ndarray) -> None:
         self._mesh, self._free = mesh, free
-        self._held = np.flatnonzero(np.einsum("nii->n", free) < 2.5)
+        self.held = np.flatnonzero(np.einsum("nii->n", free) < 2.5)
         self._factorise = mesh.cells.shape[1] == 4 or 3 * len(mesh.nodes) <= _SMALL
 
     def solve(
-        self,
-        stiffness: sparse.bsr_array,
-        forces: np.ndarray,
-        tolerance: float = TOLERANCE,
-        guess: np.ndarray | None = None,
+        self, stiffness: sparse.bsr_array, forces: np.ndarray, tolerance: float = TOLERANCE
     ) -> np.ndarray:
         """Displacements (3n, cases) that are zero where held, for forces (3n, cases)."""
         forces = self.project(forces.copy())
-        solution = np.zeros_like(forces) if guess is None else guess.copy()
+        solution = np.zeros_like(forces)
 
-        def multiply(vectors: np.ndarray) -> np.ndarray:
-            return self.project(stiffness @ vectors)
-
-        def converges(level: Level, steps: int) -> bool:
-            precondition = level.preconditioner(stiffness)
-            return _iterate(multiply, precondition, forces, solution, tolerance, steps)
+        def converges(level: Level, precision: type, steps: Iterable[int]) -> bool:
+            with multiplier(stiffness) as multiply:
+                return _iterate(
+                    lambda vectors: self.project(multiply(vectors)),
+                    level.preconditioner(stiffness, precision),
+                    *(forces, solution, tolerance, steps),
+                )
 
         try:
             if not self._factorise:
-                if converges(self._coarse, _PATIENCE):
+                # Reading the factor is half of what a step costs, so it is kept short at first.
+                if converges(self._coarse, np.float32, self._patience(stiffness, forces.shape[1])):
                     return solution
-                self._factorise = self._whole.plan.entries <= _MOST_ENTRIES
-            if converges(*((self._whole, 20) if self._factorise else (self._coarse, _MOST_STEPS))):
+                self._factorise = self.can_factorise
+            level, steps = (self.whole, 20) if self._factorise else (self._coarse, _MOST_STEPS)
+            if converges(level, np.float64, range(steps)):
                 return solution
         except np.linalg.LinAlgError as error:
             raise _not_converged() from error
         raise _not_converged()
 
+    @property
+    def can_factorise(self) -> bool:
+        """Whether a factor of the whole matrix fits in a modest memory."""
+        return len(self._mesh.nodes) <= _MOST_ENTRIES / 1000 and (
+            self.whole.plan.entries <= _MOST_ENTRIES
+        )
+
     def project(self, vectors: np.ndarray) -> np.ndarray:
         """Zero the held directions of (3n, cases), in place."""
         by_node = vectors.reshape(len(self._free), 3, -1)
-        by_node[self._held] = self._free[self._held] @ by_node[self._held]
+        by_node[self.held] = self._free[self.held] @ by_node[self.held]
         return by_node.reshape(vectors.shape)
+
+    def _patience(self, stiffness: sparse.bsr_array, cases: int) -> Iterator[int]:
+        """Steps for two levels: a fixed number, then as many as a factorisation would cost."""
+        yield from range(_PATIENCE)
+        step = _FLOPS_PER_BLOCK * len(stiffness.indices) * cases
+        yield from range(
+            int(self.whole.plan.flops / step) if self.can_factorise else _MOST_STEPS // 10
+        )
 
     @cached_property
     def _coarse(self) -> Level:
         return Level(self._mesh, self._free, self._mesh.quality() < _SLIVER)
 
     @cached_property
-    def _whole(self) -> Level:
+    def whole(self) -> Level:
         return Level(self._mesh, self._free, np.ones(len(self._mesh.cells), dtype=bool))
 
 
@@ -89,30 +106,37 @@ def _iterate(
     forces: np.ndarray,
     solution: np.ndarray,
     tolerance: float,
-    steps: int,
+    steps: Iterable[int],
 ) -> bool:
     """Improve `solution` in place, all cases together, and say whether it has converged."""
-
-    def error(misfit: np.ndarray) -> float:
-        return float(np.sqrt(_ratio(np.abs(misfit), np.abs(_dot(forces, solution))).max()))
 
     residual = forces - multiply(solution) if solution.any() else forces.copy()
     direction = precondition(residual)
     misfit = _dot(residual, direction)
-    for _ in range(steps):
+    for _ in steps:
         pushed = multiply(direction)
         length = _ratio(misfit, _dot(direction, pushed))
         solution += length * direction
         residual -= length * pushed
         smoothed = precondition(residual)
         previous, misfit = misfit, _dot(residual, smoothed)
-        if error(misfit) <= tolerance:
+        error = relative_errors(residual, smoothed, forces, solution).max()
+        if error <= tolerance:
             # The running residual drifts from the true one when the matrix is nearly singular.
             residual = forces - multiply(solution)
-            return error(_dot(residual, precondition(residual))) <= _WORST_ACCEPTED
-        report("Solving", float(np.clip(np.log(error(misfit)) / np.log(tolerance), 0, 1)))
+            errors = relative_errors(residual, precondition(residual), forces, solution)
+            return bool(errors.max() <= _WORST_ACCEPTED)
+        report("Solving", float(np.clip(np.log(error) / np.log(tolerance), 0, 1)))
         direction = smoothed + _ratio(misfit, previous) * direction
     return False
+
+
+def relative_errors(
+    residual: np.ndarray, correction: np.ndarray, forces: np.ndarray, solution: np.ndarray
+) -> np.ndarray:
+    """Each case's error in the energy norm, given the preconditioned residual as `correction`."""
+    missing = np.abs(_dot(residual, correction))
+    return np.sqrt(_ratio(missing, missing + np.abs(_dot(forces, solution))))
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:

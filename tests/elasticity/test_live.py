@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import deform_studio as ds
+from deform_studio.elasticity import live
 from tests.elasticity.solids import block
 
 TIP, TOP = ds.Side("x+"), ds.Side("z+")
@@ -19,11 +20,13 @@ def study_of(solid):
     )
 
 
-@pytest.fixture(scope="module", params=[(12, 2, 2), (24, 5, 4)], ids=["small", "iterated"])
+@pytest.fixture(scope="module", params=[live.LARGEST_SWEEP, 0], ids=["swept", "one by one"])
 def studies(request):
-    solid = block((60, 10, 10), request.param)
+    solid = block((60, 10, 10), (18, 3, 3))
     prepared = study_of(solid)
-    prepared.prepare()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(live, "LARGEST_SWEEP", request.param)
+        prepared.prepare()
     return prepared, study_of(solid)
 
 
@@ -37,7 +40,6 @@ def test_live_results_match_fresh_ones(studies, poisson, monkeypatch):
     found = prepared.solve(material, loads=loads)
     for name, within in {"stress": 1e-3, "displacement": 1e-3, "reaction": 1e-6}.items():
         wanted = getattr(expected, name)
-        print(name, np.abs(getattr(found, name) - wanted).max() / np.abs(wanted).max())
         assert np.abs(getattr(found, name) - wanted).max() < within * np.abs(wanted).max()
     assert found.strain_energy == pytest.approx(expected.strain_energy, rel=1e-3)
 

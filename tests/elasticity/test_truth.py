@@ -67,7 +67,6 @@ def test_cantilever_bends_as_timoshenko_says(beam, poisson, within):
     cowper = 10 * (1 + poisson) / (12 + 11 * poisson)
     tip = 100 * 100**3 / (3 * young * 10**4 / 12) + 100 * 100 / (cowper * shear * 100)
     result = beam.solve(ds.Material(210e9, poisson))
-    print("tip", -result.probe((100, 5, 5)).displacement[2] / tip - 1)
     assert -result.probe((100, 5, 5)).displacement[2] == pytest.approx(tip, rel=within)
     assert result.probe((50, 5, 10)).stress[0, 0] == pytest.approx(30e6, rel=0.01)
 
@@ -89,7 +88,6 @@ def test_hollow_ball_stays_hollow_and_swells_as_lame_says():
     radial, hoop = lame_sphere(15, 10, 20, 1e7)
     assert np.allclose(result.probe((0, 15, 0)).principal_stress, [hoop, hoop, radial], atol=0.03e7)
     swelling = result.probe((20, 0, 0)).displacement - result.probe((-20, 0, 0)).displacement
-    print("ball", swelling[0] / (40 * 0.7 * lame_sphere(20, 10, 20, 1e7)[1] / 210e9) - 1)
     assert swelling[0] == pytest.approx(
         40 * 0.7 * lame_sphere(20, 10, 20, 1e7)[1] / 210e9, rel=0.01
     )
@@ -109,11 +107,6 @@ def test_thick_sphere_of_curved_cells_on_planes_of_symmetry():
     radii = np.linalg.norm(solid.points, axis=1)
     radial, hoop = lame_sphere(radii, 1, 2, 1e7)
     moved = radii * (hoop - 0.3 * (hoop + radial)) / 210e9
-    print(
-        "sphere",
-        abs(result.distance_moved / moved - 1).max(),
-        abs(result.von_mises / (hoop - radial) - 1).max(),
-    )
     assert np.allclose(result.distance_moved, moved, rtol=0.002, atol=0)
     assert np.allclose(result.von_mises, hoop - radial, rtol=0.02)
 
@@ -133,7 +126,6 @@ def test_nafems_le10_thick_plate():
         ds.Sliding(ds.Nodes(lambda p: rim(p) & np.isclose(p[:, 2], 0)), "z"),
     ]
     study = ds.Study(curved((10, 14, 6), plate), "m", supports, [ds.Pressure(ds.Side("z+"), 1e6)])
-    print("le10", study.solve(STEEL).probe((2, 0, 0.3)).stress[1, 1])
     assert study.solve(STEEL).probe((2, 0, 0.3)).stress[1, 1] == pytest.approx(-5.38e6, rel=0.02)
 
 
@@ -149,7 +141,6 @@ def test_reactions_balance_the_loads(beam):
     forces = np.array([[30, -20, -100], [0, 0, -down]])
     moment = np.cross([[0.1, 0.005, 0.005], [0.05, 0.005, 0.005]], forces).sum(axis=0)
     held = sum(one.moment + np.cross(one.centre / 1000, one.force) for one in result.reactions)
-    print("react", np.abs(result.reaction + forces.sum(axis=0)).max() / 200)
     assert np.abs(result.reaction + forces.sum(axis=0)).max() < 1e-6 * 100
     assert np.abs(held + moment).max() < 1e-6 * 10
 

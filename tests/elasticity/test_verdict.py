@@ -17,7 +17,6 @@ def test_a_hole_counts_in_full():
     solid = ds.tetrahedralize(extruded(rectangle(200, 50), 3, [(100, 25, 5)]))
     verdict = cantilever(solid, force=(6000, 0, 0)).solve("steel").verdict()
     expected = heywood(0.2) * 6000 / (40 * 3) * 1e6
-    print("hole", verdict.stress / expected - 1)
     assert verdict.stress == pytest.approx(expected, rel=0.05)
     assert verdict.factor == pytest.approx(235e6 / expected, rel=0.05)
     assert np.allclose(np.abs(verdict.location[:2] - (100, 25)), (0, 5), atol=1)
@@ -44,7 +43,6 @@ def test_an_l_brackets_factor_settles_while_its_peak_rises():
     result = ds.Study(ds.tetrahedralize(bracket), "mm", *setup).solve("steel")
     accuracy = result.check_accuracy(ds.tetrahedralize(bracket, "fine"))
     normal, fine = result.verdict(), accuracy.finer.verdict()
-    print(accuracy, normal, fine)
     assert fine.factor == pytest.approx(normal.factor, rel=0.1)
     assert fine.peak_stress > 1.05 * normal.peak_stress
     assert fine.peak_cause == "a sharp inner corner"
