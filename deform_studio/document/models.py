@@ -26,7 +26,10 @@ def using_model(path: str | None) -> Iterator[Model]:
 
 
 def model_name(path: str | None) -> str:
-    return Path(path).name if path else "Shipped model"
+    if path is None:
+        return "Shipped model"
+    # Every run has files of these names, so only their folder tells them apart.
+    return "/".join(Path(path).parts[-2 if Path(path).stem in ("best", "last") else -1 :])
 
 
 def open_model(document: Document, path: Path, then: Callable[[str], None]) -> None:

@@ -91,7 +91,9 @@ def write_gif(
 ) -> None:
     """Save an animation that plays these panels, waits, and plays them backwards."""
     target = check_picture(path, ".gif", overwrite=overwrite)
-    pictures = draw_pages([[frame] for frame in frames], style or Style(scale=1.25))
+    whole = frame_around(frames[0].shape, frames[-1].shape)
+    pages = [[replace(panel, frame=panel.frame or whole)] for panel in frames]
+    pictures = draw_pages(pages, style or Style(scale=1.25))
     loop = pictures + pictures[-2:0:-1]
     delays_ms = [700 if index in (0, len(pictures) - 1) else 50 for index in range(len(loop))]
     with atomic_path(target) as draft:

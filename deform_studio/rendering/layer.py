@@ -105,8 +105,8 @@ class _Part:
         self.actor = vtkActor()
         self.actor.SetMapper(self.mapper)
         style = self.actor.GetProperty()
-        style.SetAmbient(0.42 if faces is None else 0.28)
-        style.SetDiffuse(0.66 if faces is None else 0.75)
+        style.SetAmbient(0.42)
+        style.SetDiffuse(0.64)
         style.SetRenderPointsAsSpheres(faces is None and len(rows) < POINTS_IN_MOTION)
         style.SetLighting(faces is not None or len(rows) < POINTS_IN_MOTION)
 

@@ -36,7 +36,7 @@ class Choice(QComboBox):
 
     def choose(self, value: Any) -> None:
         """Pick an option as the user would."""
-        self.set_value(value)
+        self.setCurrentIndex(list(self.options).index(value))
         self.activated.emit(self.currentIndex())
 
     def wheelEvent(self, event: QWheelEvent) -> None:

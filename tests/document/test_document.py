@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+import deform_studio as ds
+from deform_studio.document import library
+from deform_studio.document.by_example import ExampleState, edit
+from deform_studio.document.measuring import compare, subsample
+
+
+def cloud(count=50, seed=0):
+    return ds.Cloud(np.random.default_rng(seed).random((count, 3)))
+
+
+def names(document):
+    return [entry.name for entry in document.library]
+
+
+def test_edits_undo_and_redo_in_order(document):
+    shape = cloud()
+    document.add(shape, "scan")
+    library.rename(document, shape, "left wing")
+    library.remove(document, shape)
+    seen = []
+    for step in [document.undo] * 4 + [document.redo] * 2:
+        step()
+        seen.append(names(document))
+    assert seen == [["left wing"], ["scan"], [], [], ["scan"], ["left wing"]]
+    document.add(cloud(), "left wing")
+    assert names(document) == ["left wing", "left wing (2)"] and not document.redo_steps
+
+
+def test_a_slider_drag_is_one_step_and_no_change_is_none(document):
+    for strength in (0.1, 0.2, 0.3, 0.3):
+        edit(document, "Change strength", merge=True, strength=strength)
+    edit(document, "Choose frame", frame="auto")
+    assert len(document.undo_steps) == 1
+    document.undo()
+    assert document.state(ExampleState).strength is None
+
+
+def test_one_bad_file_stops_no_other(document, tmp_path):
+    ds.write(tmp_path / "good.ply", cloud())
+    (tmp_path / "bad.ply").write_bytes(b"")
+    np.save(tmp_path / "stack.npy", np.random.default_rng(0).random((2, 40, 3)))
+    library.open_files(document, [tmp_path / n for n in ("bad.ply", "good.ply", "stack.npy")])
+    document.settle()
+    assert names(document) == ["good.ply", "stack.npy #1", "stack.npy #2"]
+    assert document.messages[0].is_error and "bad.ply" in document.messages[0].text
+
+
+def test_exporting_all_results_replaces_no_file(document, tmp_path):
+    (tmp_path / "a-b.ply").write_text("mine")
+    document.add(shape := cloud(), "a/b")
+    library.export_results(document, tmp_path)
+    document.settle()
+    assert (tmp_path / "a-b.ply").read_text() == "mine"
+    np.testing.assert_array_equal(ds.read(tmp_path / "a-b (2).ply").points, shape.points)
+
+
+def test_distance_to_a_mesh_is_to_its_surface_even_at_survey_coordinates():
+    origin = np.array([600_000.0, 5_000_000.0, 100.0])
+    floor = ds.Surface(origin + np.array([[-9, -9, 0], [9, -9, 0], [0, 9, 0]]), [[0, 1, 2]])
+    offsets = cloud(200).points - 0.5
+    comparison = compare(ds.Cloud(origin + offsets), floor)
+    np.testing.assert_allclose(comparison.distances, np.abs(offsets[:, 2]), atol=1e-5)
+    assert comparison.counts.sum() == 200
+    assert compare(floor, ds.Cloud(floor.points + np.array([0, 0, 2]))).figures[
+        "RMS"
+    ] == pytest.approx(2)
+
+
+@pytest.mark.parametrize("count", [100, 15_000])
+def test_subsampling_keeps_points_with_their_fields(count):
+    whole = cloud(20_000)
+    part = subsample(whole.with_fields(row=np.arange(20_000)), count)
+    assert len(set(part.fields["row"])) == count
+    np.testing.assert_array_equal(part.points, whole.points[part.fields["row"]])
