@@ -66,8 +66,10 @@ def write(path: Path, shape: Shape, suffix: str) -> list[str]:
     facets = np.zeros(len(shape.faces), _FACET)
     facets["normal"] = normals / np.where(lengths > 0, lengths, 1)
     facets["corners"] = narrow[shape.faces]
+    # The header is the only place where STL can carry a warning.
+    header = ". ".join(["Deform Studio", *shape.notes]).encode("ascii", "ignore")[:80]
     with path.open("wb") as file:
-        file.write(b"Deform Studio".ljust(80) + len(facets).to_bytes(4, "little"))
+        file.write(header.ljust(80) + len(facets).to_bytes(4, "little"))
         facets.tofile(file)
     losses = left_out(list(shape.fields), "STL holds no fields")
     if error:
