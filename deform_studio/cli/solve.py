@@ -3,9 +3,12 @@
 import argparse
 import json
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from deform_studio import formats
+from deform_studio.cli.mesh import add_mesh_options
 from deform_studio.cli.progress_bar import progress_bar
 from deform_studio.cli.solve_options import add_study_options, material_of, setup_of
 from deform_studio.elasticity import Result, Study, find_holes, propose
@@ -24,7 +27,10 @@ from deform_studio.elasticity.quantities import (
 )
 from deform_studio.elasticity.summary import describe_material, describe_strength, figure_rows
 from deform_studio.geometry.shapes import Shape, Solid
+from deform_studio.meshing import tetrahedralize
 from deform_studio.runtime.errors import InputError
+
+Writer = Callable[..., tuple[str, ...] | None]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,10 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--unit", help=f"what the coordinates are in: {', '.join(LENGTH_UNITS)}")
     add_study_options(parser)
 
-    group = parser.add_argument_group("mesh (a volume mesh is used as it is)")
-    group.add_argument("--detail", choices=("coarse", "normal", "fine"), default="normal")
-    group.add_argument("--size", type=float, help="the elements' edge length, instead of --detail")
-    group.add_argument("--thickness", type=float, help="make a sheet into a wall this thick")
+    add_mesh_options(parser)
 
     group = parser.add_argument_group("answer")
     group.add_argument(
@@ -48,6 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--exaggeration", type=float, default=1.0, help="of a deformed surface (default: 1)"
     )
+    group.add_argument("--figure", metavar="PNG", help="draw the part at rest and deformed")
+    group.add_argument("--report", metavar="HTML", help="write a page with pictures and figures")
     group.add_argument("--overwrite", action="store_true", help="replace what exists")
     group.add_argument("--json", action="store_true", help="print the figures as JSON")
 
@@ -74,8 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _solve(arguments: argparse.Namespace) -> None:
     require_sfepy()
-    for path in arguments.out:
-        check_destination(path, arguments.overwrite)
+    writers = _writers(arguments)
     layers = None if arguments.build_direction is None else parse_way(arguments.build_direction)
     with progress_bar():
         shape = formats.read(arguments.file)
@@ -92,10 +96,8 @@ def _solve(arguments: argparse.Namespace) -> None:
         if arguments.check_accuracy:
             size = None if isinstance(shape, Solid) else FINER * solid.metadata["element_size"]
             accuracy = result.check_accuracy(size and _mesh(arguments, shape, size), layers)
-        for path in dict.fromkeys(map(Path, arguments.out)):
-            told = result.write(
-                path, overwrite=arguments.overwrite, exaggeration=arguments.exaggeration
-            )
+        for path, write in writers.items():
+            told = write(result, layers, accuracy) or ()
             notes += [f"Wrote {path}.", *(note for note in told if note not in result.warnings)]
     if arguments.json:
         extra = {"accuracy": accuracy and accuracy.summary(), "notes": notes}
@@ -104,6 +106,30 @@ def _solve(arguments: argparse.Namespace) -> None:
         _print_answer(result, layers, accuracy)
         for note in notes:
             print(note, file=sys.stderr)
+
+
+def _writers(arguments: argparse.Namespace) -> dict[Path, Writer]:
+    """What writes each file that was asked for. Bad destinations are refused before any work."""
+    overwrite, writers = arguments.overwrite, dict[Path, Writer]()
+    for path in (check_destination(name, overwrite) for name in arguments.out):
+        writers[path] = lambda result, *_, path=path: result.write(
+            path, overwrite=overwrite, exaggeration=arguments.exaggeration
+        )
+    if arguments.figure is not None:
+        from deform_studio.rendering.figure import check_picture
+        from deform_studio.rendering.study import write_study_figure
+
+        picture = check_picture(arguments.figure, overwrite=overwrite)
+        writers[picture] = lambda result, layers, _: write_study_figure(
+            picture, result, layers, overwrite=overwrite
+        )
+    if arguments.report is not None:
+        from deform_studio.rendering.figure import check_picture
+        from deform_studio.rendering.study_report import write_report
+
+        page = check_picture(arguments.report, ".html", overwrite=overwrite)
+        writers[page] = partial(write_report, page, overwrite=overwrite)
+    return writers
 
 
 def _unit(arguments: argparse.Namespace, shape: Shape) -> str:
@@ -117,8 +143,6 @@ def _unit(arguments: argparse.Namespace, shape: Shape) -> str:
 
 
 def _mesh(arguments: argparse.Namespace, shape: Shape, size: float | None) -> Solid:
-    from deform_studio.meshing import tetrahedralize
-
     return tetrahedralize(shape, arguments.detail, size=size, thickness=arguments.thickness)
 
 

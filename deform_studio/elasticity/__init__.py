@@ -20,6 +20,7 @@ from deform_studio.elasticity.proposal import propose
 from deform_studio.elasticity.ready import screwed_on, squeezed, standing
 from deform_studio.elasticity.regions import Box, Brush, Nodes, Patch, Region, Side, Union, Without
 from deform_studio.elasticity.result import Result
+from deform_studio.elasticity.sight import Seen
 from deform_studio.elasticity.study import Study
 from deform_studio.elasticity.verdict import Verdict
 
@@ -39,6 +40,7 @@ __all__ = [
     "Region",
     "Resting",
     "Result",
+    "Seen",
     "Side",
     "Sliding",
     "Study",

@@ -71,7 +71,9 @@ class Cholesky:
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         """The solution for right-hand sides (unknowns, cases)."""
-        x = right.take(self._order, axis=0).astype(self._precision, copy=False).squeeze()
+        x: np.ndarray = (
+            right.take(self._order, axis=0).astype(self._precision, copy=False).squeeze()
+        )
         for own, border, inverse, coupling in self._fronts:
             x[own] = solved = inverse @ x[own]
             x[border] = x.take(border, axis=0) - coupling @ solved

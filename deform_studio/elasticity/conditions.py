@@ -27,6 +27,7 @@ from deform_studio.elasticity.regions import (
     Without,
     as_region,
 )
+from deform_studio.elasticity.sight import Seen
 from deform_studio.runtime.errors import InputError
 
 
@@ -150,7 +151,7 @@ Load = Force | Pressure | Gravity
 _SAVED = {
     kind.__name__: kind
     for kind in (
-        *(Box, Side, Patch, Brush, Union, Without),
+        *(Box, Side, Patch, Brush, Union, Without, Seen),
         *(Fixed, Resting, Sliding, Displacement, Force, Pressure, Gravity, Material),
     )
 }

@@ -1,21 +1,22 @@
 """Lagrange elements and their integrals, from sfepy. Nothing else in the package imports it."""
 
 import io
-from contextlib import redirect_stdout
+import os
+import shlex
+import subprocess
+import sys
+from contextlib import chdir, nullcontext, redirect_stdout
 from dataclasses import dataclass
 from functools import cache
+from importlib.resources import files
 from importlib.util import find_spec
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from deform_studio.runtime.errors import InputError, StudioError
-
-INSTALL_SFEPY = (
-    'pip install "scikit-build<1" cmake ninja cython setuptools wheel && '
-    "pip install --no-build-isolation sfepy"
-)
 
 # sfepy's name for the element with this many nodes, and its polynomial order.
 _KINDS = {6: ("2_3", 2), 4: ("3_4", 1), 10: ("3_4", 2)}
@@ -54,17 +55,28 @@ def require_sfepy() -> None:
     """Say how to add sfepy if it is missing, without the cost of importing it."""
     if find_spec("sfepy") is None:
         raise StudioError(
-            "Simulation needs sfepy, which is not installed. It builds with a C compiler in about "
-            f"two minutes:\n  {INSTALL_SFEPY}\n"
+            "Simulation needs sfepy, which is not installed. This builds it, with a C compiler, in "
+            f"about two minutes:\n  {install_line()}\n"
             "With conda, use: conda install -c conda-forge sfepy"
         )
+
+
+def install_line() -> str:
+    """The shell line that adds sfepy to this Python. Only recent pip can constrain a build."""
+    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    pip = [sys.executable, "-m", "pip", "install"]
+    constraint = str(files("deform_studio.resources") / "sfepy-build.txt")
+    steps = [*pip, "--upgrade", "pip"], [*pip, "--build-constraint", constraint, "sfepy"]
+    return " && ".join(map(quote, steps))
 
 
 @cache
 def _sfepy() -> SimpleNamespace:
     require_sfepy()
-    # On import, sfepy prints advice about JAX, which would end up inside --json output.
-    with redirect_stdout(io.StringIO()):
+    # On import, sfepy runs any site_cfg.py in the working folder, which may be someone else's
+    # download, and prints advice about JAX, which would end up inside --json output.
+    elsewhere = chdir(Path(__file__).parent) if Path("site_cfg.py").exists() else nullcontext()
+    with elsewhere, redirect_stdout(io.StringIO()):
         from sfepy.discrete import PolySpace, quadratures
         from sfepy.discrete.fem import geometry_element, mappings
         from sfepy.mechanics.matcoefs import stiffness_from_lame

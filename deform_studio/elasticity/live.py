@@ -5,14 +5,15 @@ s = log(λ/μ + 2/3) the response is analytic within π of the real axis, so a p
 few Chebyshev points of s converges geometrically.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.interpolate import BarycentricInterpolator
 
 from deform_studio.elasticity.blocks import one_blas_thread
-from deform_studio.elasticity.conditions import Gravity, Load
+from deform_studio.elasticity.cases import Case, LoadKind
 from deform_studio.elasticity.model import Model, Response
 from deform_studio.elasticity.sweep import LARGEST_SWEEP, Sweep
 from deform_studio.runtime.progress import report
@@ -25,12 +26,12 @@ _TOLERANCE = 1e-5
 class LiveTable:
     """The response to each unit load at a few Poisson's ratios."""
 
-    def __init__(self, model: Model, loads: Sequence[Load]) -> None:
-        self._cases: dict[Hashable, slice] = {}
+    def __init__(self, model: Model, kinds: Iterable[LoadKind]) -> None:
+        self._cases: dict[LoadKind, slice] = {}
         forces = [np.zeros((int(model.holds.moved.any()), *model.mesh.nodes.shape))]
-        for key, load in {_key(load): load for load in loads}.items():
+        for key in kinds:
             start = sum(map(len, forces))
-            forces.append(model.unit_forces(load))
+            forces.append(model.unit_forces(key))
             self._cases[key] = slice(start, start + len(forces[-1]))
         cases = np.concatenate(forces)
         self._moved = (np.arange(len(cases)) < len(forces[0])).astype(float)
@@ -51,18 +52,17 @@ class LiveTable:
             work.append(response.work)
         self._reactions, self._work = np.array(reactions), np.array(work)
 
-    def covers(self, poisson: float, loads: Sequence[Load]) -> bool:
+    def covers(self, case: Case) -> bool:
         low, high = POISSON_RANGE
-        return low - 1e-9 <= poisson <= high + 1e-9 and all(_key(x) in self._cases for x in loads)
+        return (
+            low - 1e-9 <= case.poisson <= high + 1e-9 and case.amounts.keys() <= self._cases.keys()
+        )
 
-    def respond(
-        self, poisson: float, loads: Sequence[Load], amounts: Sequence[np.ndarray], moved: float
-    ) -> Response:
-        """One case: each load's unit cases times its `amounts`, and the supports' times `moved`."""
-        mix = moved * self._moved
-        for load, amount in zip(loads, amounts, strict=True):
-            mix[self._cases[_key(load)]] += amount
-        weights = self._weights(_spread(poisson))
+    def respond(self, case: Case) -> Response:
+        mix = case.moved * self._moved
+        for key, amount in case.amounts.items():
+            mix[self._cases[key]] = amount
+        weights = self._weights(_spread(case.poisson))
         both = np.outer(weights, mix)
         nodal = both.ravel().astype(np.float32) @ self._nodal.reshape(both.size, -1)
         return Response(
@@ -72,8 +72,26 @@ class LiveTable:
         )
 
 
-def _key(load: Load) -> Hashable:
-    return Gravity if isinstance(load, Gravity) else (type(load), load.region)
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """One solve, which also answers for any stiffness and for any multiple of its loads."""
+
+    case: Case
+    response: Response
+
+    def covers(self, case: Case) -> bool:
+        if case.poisson != self.case.poisson or list(case.amounts) != list(self.case.amounts):
+            return False
+        misfit = case.sizes - self._multiple(case) * self.case.sizes
+        return bool((np.abs(misfit) <= 1e-12 * np.abs(case.sizes)).all())
+
+    def respond(self, case: Case) -> Response:
+        times, known = self._multiple(case), self.response
+        return Response(times * known.nodal, times * known.reactions, times**2 * known.work)
+
+    def _multiple(self, case: Case) -> float:
+        largest = np.abs(self.case.sizes).argmax()
+        return case.sizes[largest] / (self.case.sizes[largest] or 1)
 
 
 def _spread(poisson: float) -> float:

@@ -83,8 +83,8 @@ class Material:
     @staticmethod
     def named(name: str) -> "Material":
         """A material of the table, or one that the user has saved."""
-        table = {}
-        for source in (_shipped, own_materials):
+        table: dict[str, Material] = {}
+        for source in (shipped_materials, own_materials):
             table |= {_key(known): material for known, material in source().items()}
             if _key(name) in table:
                 return table[_key(name)]
@@ -137,7 +137,7 @@ def as_material(material: Material | str) -> Material:
 
 def material_table() -> dict[str, Material]:
     """The common materials and then the user's own, by name."""
-    return _shipped() | own_materials()
+    return shipped_materials() | own_materials()
 
 
 def own_materials_path() -> Path:
@@ -158,7 +158,7 @@ def save_material(material: Material, *, overwrite: bool = False) -> None:
     key = _key(material.name)
     if not key:
         raise InputError("Give the material a name to save it under.")
-    if key in map(_key, _shipped()):
+    if key in map(_key, shipped_materials()):
         raise InputError(f"{material.name!r} is a built-in material. Choose another name.")
     own = own_materials()
     kept = {name: known for name, known in own.items() if _key(name) != key}
@@ -179,7 +179,7 @@ def save_material(material: Material, *, overwrite: bool = False) -> None:
 
 
 @cache
-def _shipped() -> dict[str, Material]:
+def shipped_materials() -> dict[str, Material]:
     return _parse((files("deform_studio.resources") / "materials.json").read_bytes())
 
 

@@ -117,8 +117,8 @@ class Side(Region):
         return heights.max() - heights
 
     def describe(self) -> str:
-        named = isinstance(self.direction, str)
-        side = f"side {self.direction if named else format_vector(np.round(self.direction, 2))}"
+        way = self.direction
+        side = f"side {way if isinstance(way, str) else format_vector(np.round(way, 2))}"
         return side if self.depth is None else f"the outer {self.depth:.0%} of {side}"
 
 
@@ -245,7 +245,7 @@ class Nodes:
         return "chosen nodes"
 
 
-def as_region(region: Region | str) -> Region:
+def as_region(region: Region | Nodes | str) -> Region:
     """A region as it is, or a side by its name."""
     if isinstance(region, str):
         return Side(region)

@@ -43,8 +43,7 @@ def check_held(mesh: Mesh, holds: Sequence[Hold]) -> None:
     # One entry for each node of each body, sorted by node.
     node, body = np.divmod(np.unique(mesh.cells * count + labels[:, None]), count)
     sizes = np.bincount(body)
-    centres = np.column_stack([np.bincount(body, axis) for axis in mesh.nodes[node].T])
-    centres /= sizes[:, None]
+    centres = np.column_stack([np.bincount(body, axis) / sizes for axis in mesh.nodes[node].T])
     offsets = mesh.nodes[node] - centres[body]
     radii = np.sqrt(np.bincount(body, (offsets**2).sum(axis=1)) / sizes)
     offsets /= radii[body, None]

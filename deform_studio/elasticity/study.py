@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from deform_studio.elasticity.conditions import Force, Gravity, Load, Support
+from deform_studio.elasticity.cases import Case
+from deform_studio.elasticity.conditions import Gravity, Load, Support
 from deform_studio.elasticity.elements import require_sfepy
 from deform_studio.elasticity.holds import faces_of
-from deform_studio.elasticity.live import LiveTable
+from deform_studio.elasticity.live import LiveTable, Solved
 from deform_studio.elasticity.materials import Material, as_material
 from deform_studio.elasticity.mesh import Mesh
 from deform_studio.elasticity.model import Model
@@ -59,6 +60,7 @@ class Study:
         self.model = Model(mesh, self.supports)
         self.loads = self._checked(loads)
         self._live: LiveTable | None = None
+        self._last: Solved | None = None
 
     @cached_property
     def size(self) -> np.ndarray:
@@ -85,33 +87,45 @@ class Study:
         That holds for Poisson's ratios from 0 to 0.49. Others are solved afresh.
         """
         self._require_load(self.loads)
-        if not self.is_instant(Material(1, 0.3)):
-            self._live = LiveTable(self.model, self.loads)
+        case = self._case(Material(1, 0.3), self.loads)
+        if self._live is None or not self._live.covers(case):
+            self._live = LiveTable(self.model, case.amounts)
 
     def is_instant(self, material: Material, loads: Iterable[Load] | None = None) -> bool:
-        """Whether `prepare` has covered this solve."""
+        """Whether `prepare` has covered this solve, or it is a multiple of the last one."""
         loads = self.loads if loads is None else _listed(loads, Load, "load")
-        return self._live is not None and self._live.covers(material.poisson, loads)
+        return self._shortcut(self._case(material, loads)) is not None
 
     def solve(self, material: Material | str, loads: Iterable[Load] | None = None) -> Result:
         """The part's response in a material, to the study's loads or to others."""
         material = as_material(material)
         loads = self.loads if loads is None else _listed(loads, Load, "load")
         self._require_load(loads)
-        amounts = [_amounts(load, material) for load in loads]
-        if self._live is not None and self._live.covers(material.poisson, loads):
-            response = self._live.respond(material.poisson, loads, amounts, material.young)
-        else:
-            forces = self.nodal_forces(material, loads)[None]
-            response = self.model.respond(material.poisson, forces, np.array([material.young]))
-        return Result(self, material, loads, response)
+        if material.density is None and any(isinstance(load, Gravity) for load in loads):
+            raise InputError(
+                "Gravity needs the material's density. Give it one, or choose a material from "
+                "the table."
+            )
+        case = self._case(material, loads)
+        if (known := self._shortcut(case)) is None:
+            forces, moved = self.nodal_forces(material, loads)[None], np.array([case.moved])
+            known = self._last = Solved(case, self.model.respond(case.poisson, forces, moved))
+        return Result(self, material, loads, known.respond(case))
 
     def nodal_forces(self, material: Material, loads: Iterable[Load]) -> np.ndarray:
         """The loads as newtons (n, 3) on the nodes of `model.mesh`."""
         forces = np.zeros_like(self.model.mesh.nodes)
-        for load in loads:
-            forces += np.tensordot(_amounts(load, material), self.model.unit_forces(load), 1)
+        for kind, amount in self._case(material, loads).amounts.items():
+            forces += np.tensordot(amount, self.model.unit_forces(kind), 1)
         return forces
+
+    def _case(self, material: Material, loads: Iterable[Load]) -> Case:
+        return Case.of(material, loads, bool(self.model.holds.moved.any()))
+
+    def _shortcut(self, case: Case) -> Solved | LiveTable | None:
+        return next(
+            (known for known in (self._last, self._live) if known and known.covers(case)), None
+        )
 
     def _checked(self, loads: Iterable[Load]) -> tuple[Load, ...]:
         listed = _listed(loads, Load, "load")
@@ -125,18 +139,6 @@ class Study:
             raise InputError(
                 "Nothing loads the part. Add a force, a pressure, gravity or a displacement."
             )
-
-
-def _amounts(load: Load, material: Material) -> np.ndarray:
-    """How much a load has of each of its unit cases."""
-    if isinstance(load, Gravity):
-        if material.density is None:
-            raise InputError(
-                "Gravity needs the material's density. Give it one, or choose a material from "
-                "the table."
-            )
-        return material.density * np.array(load.acceleration)
-    return np.array(load.vector if isinstance(load, Force) else [load.pressure])
 
 
 def _listed(given: Any, kind: Any, what: str) -> tuple[Any, ...]:

@@ -33,7 +33,8 @@ def figures(capsys):
     return run
 
 
-def test_json_is_all_that_a_fresh_process_prints():
+def test_json_is_all_that_a_fresh_process_prints(tmp_path):
+    (tmp_path / "site_cfg.py").write_text("print('sfepy ran a file beside the part')")
     line = f"{STEEL} --fix x- --force x+ 0 0 -100 --out result.vtu --json"
     command = [sys.executable, "-m", "deform_studio", "solve", *line.split()]
     answer = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)

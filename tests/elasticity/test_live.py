@@ -5,7 +5,7 @@ import pytest
 
 import deform_studio as ds
 from deform_studio.elasticity import live
-from tests.elasticity.solids import block
+from tests.elasticity.solids import block, cantilever
 
 TIP, TOP = ds.Side("x+"), ds.Side("z+")
 
@@ -42,6 +42,21 @@ def test_live_results_match_fresh_ones(studies, poisson, monkeypatch):
         wanted = getattr(expected, name)
         assert np.abs(getattr(found, name) - wanted).max() < within * np.abs(wanted).max()
     assert found.strain_energy == pytest.approx(expected.strain_energy, rel=1e-3)
+
+
+def test_the_last_solve_is_rescaled_only_where_that_is_exact():
+    study = cantilever(block())
+    first = study.solve(ds.Material(1e9, 0.3))
+    stiffer, harder = ds.Material(4e9, 0.3), [ds.Force(TIP, (0, 0, 200))]
+    assert study.is_instant(stiffer, harder)
+    again = study.solve(stiffer, harder)
+    assert np.allclose(again.displacement, -first.displacement / 2)
+    assert again.strain_energy == pytest.approx(first.strain_energy)
+    assert not study.is_instant(stiffer, [ds.Force(TIP, (0, 1e-3, 200))])
+    assert not study.is_instant(ds.Material(1e9, 0.31))
+    moved = study_of(block())
+    moved.solve(ds.Material(1e9, 0.3, 1))
+    assert not moved.is_instant(ds.Material(4e9, 0.3, 1))
 
 
 def test_what_was_not_prepared_is_solved_afresh(studies):

@@ -87,5 +87,7 @@ def test_no_force_gives_no_stress():
 
 def test_without_sfepy_the_message_gives_the_line_that_adds_it(monkeypatch):
     monkeypatch.setattr(elements, "find_spec", lambda name: None)
-    with pytest.raises(ds.StudioError, match=r"pip install .*sfepy"):
+    with pytest.raises(
+        ds.StudioError, match=r"pip install --build-constraint .*sfepy-build\.txt.* sfepy"
+    ):
         cantilever(CUBE)
