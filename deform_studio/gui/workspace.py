@@ -15,6 +15,7 @@ from deform_studio.gui.widgets.section import Section
 # "Tab: Page" makes it one of several pages of a tab.
 WORKSPACES = {
     "By example": "by_example.workspace:ExampleWorkspace",
+    "Simulate: Finite elements": "simulate.workspace:SimulateWorkspace",
     "Train": "train.workspace:TrainWorkspace",
     "Explore: Tasks": "explore.tasks:TasksPage",
 }

@@ -1,0 +1,113 @@
+"""The Simulate workspace: a solid, its supports and loads, and how it bends."""
+
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QAbstractSlider
+
+from deform_studio.document import simulation
+from deform_studio.document.document import Document
+from deform_studio.document.jobs import CANCELLED
+from deform_studio.document.ready_studies import READY_STUDIES
+from deform_studio.document.simulation import Simulation
+from deform_studio.document.simulator import Simulator
+from deform_studio.document.solving import Outcome
+from deform_studio.document.study_scripts import study_script
+from deform_studio.geometry.shapes import Shape
+from deform_studio.gui.simulate.arrow_drag import ArrowDrag
+from deform_studio.gui.simulate.condition_controls import ConditionControls
+from deform_studio.gui.simulate.deformed_view import DeformedView
+from deform_studio.gui.simulate.exports import Exports
+from deform_studio.gui.simulate.material_controls import MaterialControls
+from deform_studio.gui.simulate.part_controls import PartControls
+from deform_studio.gui.simulate.picking import Picker
+from deform_studio.gui.simulate.rest_view import RestView
+from deform_studio.gui.simulate.selection import Selection
+from deform_studio.gui.simulate.verdict_card import VerdictCard
+from deform_studio.gui.simulate.view_bar import ViewBar
+from deform_studio.gui.widgets.basics import column, command, row
+from deform_studio.gui.widgets.canvas import CameraLink
+from deform_studio.gui.workspace import Workspace
+
+
+class SimulateWorkspace(Workspace):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.simulator, self.selection = Simulator(document), Selection(document)
+        self.link = CameraLink(self)
+        self.rest = RestView(document, self.link, self.take)
+        self.deformed = DeformedView(document, self.link)
+        self.picker = Picker(self.rest, self.selection)
+        self._arrow_drag = ArrowDrag(self.rest, self.selection)
+        self.bar, self.card = (
+            ViewBar(document, self.deformed),
+            VerdictCard(document, self.simulator),
+        )
+        views = row(self.rest, self.deformed)
+        layout = column(views, self.bar, self.card, margins=(8, 8, 8, 8))
+        for box, index in ((views, 0), (views, 1), (layout, 0)):
+            box.setStretch(index, 1)
+        self.setLayout(layout)
+
+        self.part = PartControls(document, self.add_section("Part"))
+        self.conditions = ConditionControls(
+            document, self.add_section("Supports and loads"), self.selection, self.use_ready_study
+        )
+        self.material = MaterialControls(
+            document,
+            self.add_section("Material"),
+            self.add_section("Strength and weight", folded=True),
+        )
+        self.exports = Exports(self, self.simulator, self.deformed)
+        self.footer = self.exports.footer
+        self._sliders = self.controls.findChildren(QAbstractSlider)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """The answer to the present choices, never to earlier ones."""
+        now = self.simulator.progress()
+        return now.outcome if now.current else None
+
+    def refresh(self) -> None:
+        document = self.document
+        if document.state(Simulation).part is None and not document.redo_steps:
+            simulation.begin_unasked(document)
+        state, viewing = document.state(Simulation), simulation.viewing(document)
+        now = self.simulator.progress()
+        dragging = self._arrow_drag.active or any(one.isSliderDown() for one in self._sliders)
+        self.link.set_camera(replace(self.link.camera, up=state.up))
+        self.part.refresh(state, now)
+        self.conditions.refresh(state, has_solid=now.body is not None)
+        self.material.refresh(state)
+        self.rest.refresh(state, now.body, viewing.cut)
+        self.picker.refresh()
+        self.deformed.refresh(now, viewing, dragging=dragging)
+        self.bar.refresh(state)
+        self.card.refresh(state, now, cancelled=now.failure == CANCELLED)
+        self.exports.set_enabled(now.current)
+
+    def take(self, shape: Shape) -> None:
+        simulation.begin(self.document, shape)
+        self.selection.choose(None)
+        self.link.set_camera(self.link.camera.fitted())
+
+    def use_ready_study(self, name: str) -> None:
+        self.simulator.use_ready_study(name)
+        self.selection.choose(None)
+
+    def commands(self) -> list[QAction]:
+        studies = [
+            command(self, f"Study: {study.title}", partial(self.use_ready_study, name))
+            for name, study in READY_STUDIES.items()
+        ]
+        check = command(self, "Check accuracy", self.card.check.click)
+        animate = command(self, "Animate the deformation", self.bar.play.click)
+        return [*self.exports.commands.values(), check, animate, *studies]
+
+    def python_script(self) -> str | None:
+        part = self.document.state(Simulation).part
+        return study_script(self.document, part) if part and self.outcome else None
+
+    def shut_down(self) -> None:
+        self.deformed.animation.stop()
