@@ -30,16 +30,21 @@ class Step(nn.Module):
         self.edge_key = Linear(EDGE_FEATURES, keys)
         self.head = Linear(width, keys + 5)
         nn.init.normal_(self.head.weight, std=0.02)
+        self.projection = Linear(width, 9, bias=False)
+        nn.init.zeros_(self.projection.weight)
 
     def forward(self, x: Tensor, sources: Tensor, edges: Edges) -> Tensor:
         keys = gather(self.key(plain_norm(sources)), edges.rows) + self.edge_key(edges.features)
         # Offsets need more digits than mixed precision keeps.
         with torch.autocast(x.device.type, enabled=False):
-            out = self.head(plain_norm(x.float()))
+            x = plain_norm(x.float())
+            out = self.head(x)
             free, reach, gate, query = out[..., :3], out[..., 3:4], out[..., 4:5], out[..., 5:]
             weights = (keys * query[:, :, None]).sum(-1, keepdim=True).softmax(2)  # (B, M, K, 1)
             pull = (weights * edges.features[..., :3]).sum(2)
-            return edges.spacing * (2 * gate).sigmoid() * (free / 2 + (0.5 + reach) * pull)
+            # Following the pull along the surface as well would gather points into clumps.
+            across = (self.projection(x).unflatten(-1, (3, 3)) * pull[:, :, None]).sum(-1)
+            return edges.spacing * (2 * gate).sigmoid() * (free / 2 + (0.5 + reach) * pull + across)
 
 
 class Imagination(nn.Module):

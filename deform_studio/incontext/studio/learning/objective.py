@@ -80,7 +80,7 @@ def _misfit(points: Tensor, truth: Tensor, normals: Tensor) -> Tensor:
     on_surface = (normals != 0).flatten(1).any(1)
     # Where the height is known, a point need not seek out the truth's own samples.
     off = _tamed_square((_length(away) - 0.8 * on_surface[:, None]).relu()).mean(1)
-    uncovered = _tamed_square(_length(bare)).mean(1) * (1 - 0.75 * on_surface)
+    uncovered = _tamed_square(_length(bare)).mean(1) * (1 - 0.65 * on_surface)
     return off + uncovered + 8 * height.square() + 1e-3
 
 
