@@ -6,6 +6,7 @@ import sys
 
 from deform_studio import formats
 from deform_studio.cli.progress_bar import progress_bar
+from deform_studio.geometry.shapes import Shape
 from deform_studio.meshing import DETAILS, METHODS, describe_solid, tetrahedralize
 
 
@@ -23,6 +24,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace PATH if it exists")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
     add_mesh_options(parser)
+    scans = parser.add_argument_group("scans").add_mutually_exclusive_group()
+    scans.add_argument(
+        "--remove-table",
+        action="store_true",
+        help="cut the object from its table, level it, and close its underside",
+    )
+    scans.add_argument(
+        "--close-underside",
+        metavar="UP",
+        help="close a scan without a table whose UP axis is z, y, x, z-, y- or x-",
+    )
     group = parser.add_argument_group("rough solids, for pretraining and viewing")
     group.add_argument("--method", choices=METHODS, default="auto", help="default: auto")
     group.add_argument(
@@ -33,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     formats.check_destination(arguments.out, overwrite=arguments.overwrite)
     with progress_bar():
-        shape = formats.read(arguments.file)
+        shape = _prepared(formats.read(arguments.file), arguments)
         solid = tetrahedralize(
             shape,
             arguments.detail,
@@ -53,3 +65,12 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"Wrote {arguments.out}. {describe_solid(solid)}")
     for note in notes:
         print(note, file=sys.stderr)
+
+
+def _prepared(shape: Shape, arguments: argparse.Namespace) -> Shape:
+    from deform_studio.geometry.table import remove_table
+    from deform_studio.meshing.underside import close_underside
+
+    if arguments.remove_table:
+        return remove_table(shape)
+    return close_underside(shape, arguments.close_underside) if arguments.close_underside else shape

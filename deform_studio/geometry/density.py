@@ -6,7 +6,7 @@ import numpy as np
 
 from deform_studio.geometry.neighbours import nearest
 from deform_studio.geometry.sampling import random_rows
-from deform_studio.geometry.topology import connected_labels
+from deform_studio.geometry.topology import by_falling_size, connected_labels
 
 _NEIGHBOURS = 8
 
@@ -19,6 +19,8 @@ def robust_diagonal(points: np.ndarray) -> float:
 
 def cell_means(points: np.ndarray, cell: float) -> tuple[np.ndarray, np.ndarray]:
     """The mean (M, 3) of the points in each cube of side `cell`, and each point's row in it."""
+    if not len(points):
+        return points, np.empty(0, dtype=np.int64)
     # Three whole numbers of 21 bits make one key. Points beyond that range share the last cubes.
     cubes = np.clip((points - np.median(points[::97], axis=0)) / cell + 0.37, 1 - 2**20, 2**20 - 1)
     keys = (np.floor(cubes).astype(np.int64) + 2**20) @ [1 << 42, 1 << 21, 1]
@@ -34,8 +36,7 @@ def piece_numbers(points: np.ndarray, gap: float | None = None) -> np.ndarray:
     means, rows = cell_means(points, gap / 3 if gap else robust_diagonal(points) / 200)
     gaps, found = nearest(means, means, 2 * _NEIGHBOURS)
     first, rank = np.nonzero(gaps <= (gap or 2 * np.quantile(gaps[rows[::7], _NEIGHBOURS], 0.8)))
-    pieces = connected_labels(len(means), first, found[first, rank])[rows]
-    return np.argsort(np.argsort(-np.bincount(pieces), kind="stable"))[pieces]
+    return by_falling_size(connected_labels(len(means), first, found[first, rank])[rows])
 
 
 def find_strays(points: np.ndarray) -> np.ndarray:

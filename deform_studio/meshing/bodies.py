@@ -98,13 +98,13 @@ def _within(inner: Shell, outer: Shell) -> bool:
     if winding_numbers(*outer, inner[0][:1])[0] < 0.5:
         return False
     grown = inner[0] + offset_steps(*inner, _ROUNDING)
-    return (_manifold(grown, inner[1]) - _manifold(*outer)).is_empty()
+    return (as_manifold(grown, inner[1]) - as_manifold(*outer)).is_empty()
 
 
 def _union(shells: list[Shell], depths: np.ndarray) -> Shell:
     whole = Manifold()
     for depth in range(depths.max() + 1):
-        parts = [_manifold(*shells[row]) for row in np.flatnonzero(depths == depth)]
+        parts = [as_manifold(*shells[row]) for row in np.flatnonzero(depths == depth)]
         layer = Manifold.batch_boolean(parts, OpType.Add)
         whole = whole - layer if depth % 2 else whole + layer
     mesh = whole.simplify(4 * _ROUNDING).to_mesh64()
@@ -118,7 +118,7 @@ def _union(shells: list[Shell], depths: np.ndarray) -> Shell:
     return drop_unused(points, faces[real[labels]])
 
 
-def _manifold(points: np.ndarray, faces: np.ndarray) -> Manifold:
+def as_manifold(points: np.ndarray, faces: np.ndarray) -> Manifold:
     try:
         return Manifold(Mesh64(points, np.ascontiguousarray(faces, dtype=np.uint64)))
     except ManifoldError:

@@ -6,8 +6,11 @@ Space is explored by rolling a ball through it. Everything here is in a grid's c
 import numpy as np
 from scipy import ndimage
 
+from deform_studio.geometry.density import cell_means, local_planes
 from deform_studio.geometry.distances import distances_to
-from deform_studio.meshing.grid import distance_from_nodes, nearest_marked
+from deform_studio.geometry.sampling import random_rows
+from deform_studio.meshing.grid import distance_field, distance_from_nodes, nearest_marked
+from deform_studio.meshing.triangles import dot, length
 from deform_studio.runtime.progress import report
 
 # A cavity counts as the inside of a holed shape only if it is this much wider than its opening.
@@ -36,7 +39,12 @@ class Space:
         """The share of the points `first` that are in the same layer as the points `second`."""
         if not (len(first) and len(second)):
             return 1.0
-        return float(np.mean(distances_to(second, first) < 0.6 * self.gap))
+        probes = first[random_rows(len(first), 2000)]
+        gaps = distances_to(second, probes)
+        # A large ball touches only some of a dense layer, so height above the layer counts too.
+        centres, normals, *_ = local_planes(second, probes, 8)
+        heights = np.where(gaps < 4 * self.gap, np.abs(dot(probes - centres, normals)), np.inf)
+        return float(np.mean(np.minimum(gaps, heights) < max(0.6 * self.gap, 1.3)))
 
     def sealing_gap(self) -> float:
         """The gap, or a little more if that keeps the ball out of a large part of the shape."""
@@ -90,27 +98,32 @@ def hole_points(space: Space) -> np.ndarray:
 
 
 def _between(coarse: Space, outside: np.ndarray, cavity: np.ndarray, radius: float) -> np.ndarray:
-    """Points midway between a ball outside and a ball inside, where no wall parts them."""
+    """Points midway between a ball outside and a ball inside, where the two overlap."""
+    # A large ball rolls beyond the grid's sides, so the outside is worked out on a larger one.
     pad = int(radius / _STRIDE) + 2
     inner = (slice(pad, -pad),) * 3
-    out = (
-        _STRIDE
-        * distance_from_nodes(nearest_marked(_extended(coarse, outside, radius, pad)))[inner]
-    )
-    within = _STRIDE * distance_from_nodes(nearest_marked(cavity))
-    lean = ndimage.gaussian_filter(out - within, 1)
-    slope = np.stack(np.gradient(lean, _STRIDE), axis=-1)
-    steepness = np.maximum(np.square(slope).sum(axis=-1), 0.04)
-    midway = np.abs(lean) < 0.7 * _STRIDE * np.sqrt(steepness)
-    midway &= (out + within < 2 * (radius + 1.5 * _STRIDE)) & (coarse.clearance > 0.7 * coarse.gap)
-    steps = slope[midway] * (lean / steepness)[midway, None]
-    return np.clip(_STRIDE * np.argwhere(midway) - steps, 1, _STRIDE * np.array(lean.shape) - 3)
+    shape = tuple(side + 2 * pad for side in outside.shape)
+    clearance = distance_field(coarse.points / _STRIDE + pad, shape)[0]
+    beyond = clearance > radius / _STRIDE
+    beyond[inner] = outside
+    from_outside = depth_beyond(beyond, clearance)[inner]
+    from_inside = depth_beyond(cavity, clearance[inner])
+
+    lean = ndimage.gaussian_filter(from_outside - from_inside, 0.7)
+    slope = np.stack(np.gradient(lean), axis=-1)
+    steepness = np.maximum(length(slope), 0.2)
+    midway = (np.abs(lean) < 0.6 * steepness) & (from_outside + from_inside < 1)
+    # Each node gives eight points, so that the patch is as fine as the full grid.
+    offsets = (np.indices((2, 2, 2)).reshape(3, -1).T - 0.5) / 2
+    normals = (slope / steepness[..., None])[midway][:, None]
+    heights = (lean / steepness)[midway][:, None] + dot(offsets, normals)
+    places = np.argwhere(midway)[:, None] + offsets - heights[..., None] * normals
+    places = np.clip(_STRIDE * places.reshape(-1, 3), 1, _STRIDE * np.array(lean.shape) - 3)
+    places = places[distances_to(coarse.points, places) > 0.6 * coarse.gap]
+    return cell_means(places, max(0.7, 0.4 * coarse.gap))[0]
 
 
-def _extended(coarse: Space, outside: np.ndarray, radius: float, pad: int) -> np.ndarray:
-    """The outside on a grid grown by `pad`, since a large ball rolls beyond the grid's sides."""
-    occupied = np.zeros(np.array(outside.shape) + 2 * pad, dtype=bool)
-    occupied[tuple(np.rint(coarse.points / _STRIDE).astype(int).T + pad)] = True
-    grown = _STRIDE * distance_from_nodes(nearest_marked(occupied)) > radius
-    grown[(slice(pad, -pad),) * 3] = outside
-    return grown
+def depth_beyond(centres: np.ndarray, clearance: np.ndarray) -> np.ndarray:
+    """How far each node lies beyond the largest balls at the nodes `centres`. Within, negative."""
+    nearest = nearest_marked(centres)
+    return distance_from_nodes(nearest) - clearance[tuple(nearest)]

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from deform_studio.meshing.triangles import enclosed_volumes, length
+from deform_studio.meshing.wording import NoInside
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,23 @@ def distance_field(points: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarr
     return distance_from_nodes(points.T.astype(np.float32).take(rows, axis=1)), rows
 
 
+def without_specks(field: np.ndarray) -> np.ndarray:
+    """The field without bodies and voids of a few cells, which are artefacts of the grid."""
+    for sign, fewest in ((1, 4), (-1, 200)):
+        regions, _ = ndimage.label(sign * field > 0)
+        small = np.bincount(regions.ravel()) < fewest
+        field[small[regions]] = -0.5 * sign
+    return np.pad(field[1:-1, 1:-1, 1:-1], 1, constant_values=-1)
+
+
 def contour(field: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The closed, outward surface round the positive values of a field."""
     from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
     from vtkmodules.vtkCommonDataModel import vtkImageData
     from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 
+    if not (field > 0).any():
+        raise NoInside
     # Values near zero would give triangles without area.
     field = np.where(field > 0, np.maximum(field, 0.01), np.minimum(field, -0.01))
     image, edges = vtkImageData(), vtkFlyingEdges3D()

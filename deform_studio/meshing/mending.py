@@ -6,7 +6,12 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from deform_studio.geometry.topology import connected_labels, drop_unused, piece_labels
+from deform_studio.geometry.topology import (
+    agreeing_signs,
+    connected_labels,
+    drop_unused,
+    piece_labels,
+)
 from deform_studio.meshing.holes import hole_patches
 from deform_studio.meshing.triangles import (
     dot,
@@ -82,24 +87,16 @@ def wound_shells(
     """
     twin = twins(faces)
     edges = np.flatnonzero(twin > np.arange(len(twin)))
-    sides = _sides(faces, edges, twin[edges])
-    if (sides[0] == sides[1]).any():
+    start, end, _ = half_edges(faces)
+    opposed = start[twin] != end
+    turned, shell = agreeing_signs(len(faces), edges // 3, twin[edges] // 3, opposed[edges])
+    if ((turned[edges // 3] != turned[twin[edges] // 3]) != opposed[edges]).any():
         # A twisted shell cannot agree everywhere, so it disagrees at its least reliable edges.
         edges = _reliable_tree(points, faces, edges, twin[edges])
-        sides = _sides(faces, edges, twin[edges])
-    turned = sides[0] > sides[1]
+        turned, shell = agreeing_signs(len(faces), edges // 3, twin[edges] // 3, opposed[edges])
     faces = np.where(turned[:, None], faces[:, ::-1], faces)
-    keys, rows = np.unique(sides.min(axis=0)[:, None] * len(points) + faces, return_inverse=True)
+    keys, rows = np.unique(shell[:, None] * len(points) + faces, return_inverse=True)
     return points[keys % len(points)], rows.reshape(-1, 3), turned
-
-
-def _sides(faces: np.ndarray, edges: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Labels (2, F) for each face as it is and turned over, equal where their windings agree."""
-    count = len(faces)
-    start, end, _ = half_edges(faces)
-    face, other = edges // 3, others // 3 + count * (start[others] != end[edges])
-    links = np.r_[face, face + count], np.r_[other, (other + count) % (2 * count)]
-    return connected_labels(2 * count, *links).reshape(2, count)
 
 
 def _reliable_tree(

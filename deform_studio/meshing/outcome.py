@@ -6,10 +6,12 @@ import numpy as np
 
 from deform_studio.geometry.frame import Frame
 from deform_studio.geometry.shapes import Cloud, Shape, Solid, Surface
+from deform_studio.geometry.table import ON_TABLE
 from deform_studio.geometry.topology import drop_unused, piece_labels
 from deform_studio.meshing import routes
 from deform_studio.meshing.sizing import Sizing
 from deform_studio.meshing.triangles import face_areas
+from deform_studio.meshing.underside import close_underside
 from deform_studio.meshing.wording import Unmeshable, counted
 
 # Joining parts moves faces by rounding. Within this, a node is put back on the bounding box.
@@ -18,6 +20,9 @@ _SNAP = 1e-5
 
 def checked_solid(shape: Shape, detail: str, size: float | None, thickness: float | None) -> Solid:
     """The solid that fits a cloud or a surface, with its notes and figures."""
+    closing: tuple[str, ...] = ()
+    if shape.metadata.get(ON_TABLE) and "invented" not in shape.fields and not thickness:
+        shape, closing = close_underside(shape), ("Closed the unscanned underside at the table.",)
     if isinstance(shape, Surface):
         shape = Surface(*drop_unused(shape.points, shape.faces))
         if not face_areas(shape.points, shape.faces).any():
@@ -42,7 +47,7 @@ def checked_solid(shape: Shape, detail: str, size: float | None, thickness: floa
         points, outcome.solid.tets, fields={"invented": invented} if invented.any() else {}
     )
     facts = {"detail": detail, **_figures(outcome, frame.radius)}
-    return replace(solid, notes=(*outcome.notes, *_cautions(facts)), metadata=facts)
+    return replace(solid, notes=(*closing, *outcome.notes, *_cautions(facts)), metadata=facts)
 
 
 def _figures(outcome: routes.Outcome, scale: float) -> dict:

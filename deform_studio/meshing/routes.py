@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from deform_studio.geometry.density import find_strays
+from deform_studio.geometry.cropping import stray_points
 from deform_studio.geometry.shapes import Cloud, Shape, Solid, Surface
 from deform_studio.meshing.bodies import unite
 from deform_studio.meshing.filling import fill
@@ -62,7 +62,7 @@ def from_surface(surface: Surface, sizing: Sizing) -> Outcome:
 
 def from_cloud(cloud: Cloud, sizing: Sizing) -> Outcome:
     """Wrap a cloud. Points whose field "invented" is set shape it, but are no evidence for it."""
-    strays = find_strays(cloud.points)
+    strays = stray_points(cloud)
     invented = cloud.fields.get("invented", np.zeros(len(strays))).astype(bool)
     strays &= ~invented
     samples = cloud_samples(cloud.points[~strays], sizing.detail)
@@ -84,7 +84,7 @@ def from_sheet(sheet: Shape, thickness: float, sizing: Sizing, scale: float) -> 
             return _walled(offset_wall(sheet, thickness), sizing, note)
         samples = surface_samples(sheet, sizing.detail)
     else:
-        strays = find_strays(sheet.points)
+        strays = stray_points(sheet)
         samples = cloud_samples(sheet.points[~strays], sizing.detail)
         note = " ".join([*_stray_notes(strays), note])
     return _walled(grid_wall(samples, thickness, scale), sizing, note, _GRAIN * samples.cell)
@@ -133,6 +133,6 @@ def _wrapped_once(given: Shape, samples: Samples, patches: np.ndarray, sizing: S
     fit = measure_fit(solid, given, patches, samples.gap)
     fit.check(given, samples.gap, samples.noise)
     notes = []
-    if fit.invented_share >= 0.001 and isinstance(given, Cloud):
-        notes.append(f"Closed gaps: {percent(fit.invented_share)} of the surface is invented.")
+    if fit.invented_share >= 0.001:
+        notes.append(f"{percent(fit.invented_share)} of the surface was invented, to close gaps.")
     return Outcome(solid, fit, "rebuilt", notes, wrapping.thin_share, wrapping.least_wall)

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from deform_studio.geometry.cropping import stray_points
 from deform_studio.geometry.density import cell_means, kurtosis, local_planes
 from deform_studio.geometry.neighbours import nearest
 from deform_studio.geometry.sampling import random_rows, sample_surface
-from deform_studio.geometry.shapes import Surface
+from deform_studio.geometry.shapes import Cloud, Surface
 from deform_studio.meshing.triangles import cover, dot, face_areas
 from deform_studio.meshing.wording import FEWEST_POINTS, TooFewPoints, Unmeshable
 from deform_studio.runtime.progress import report
@@ -86,7 +87,7 @@ def _spacing_and_gap(points: np.ndarray) -> tuple[float, float]:
     ring = np.median(gaps[:, 6])
     # Random points have close pairs, and gaps nearly twice as wide as evenly spread points.
     evenness = np.quantile(gaps[:, 1], 0.1) / ring
-    widening = np.interp(evenness, (0.2, 0.55), (1.25, 0.85))
+    widening = np.interp(evenness, (0.2, 0.55), (1.45, 0.85))
     return float(ring / 1.34), float(widening * np.quantile(gaps[:, 6], 0.8))
 
 
@@ -108,7 +109,8 @@ def _denoised(points: np.ndarray, cell: float) -> tuple[np.ndarray, float]:
                 centres, normals, *_ = local_planes(among, means, _NOISE_NEIGHBOURS)
                 pressed = means - normals * dot(means - centres, normals)[:, None]
                 means, _ = cell_means(pressed, 0.7 * cell)
-            return means, float(noise)
+            # The far tail of the noise is not drawn in, and would become specks of solid.
+            return means[~stray_points(Cloud(means))], float(noise)
         count //= 2
     else:
         if (

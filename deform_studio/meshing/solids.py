@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from deform_studio.geometry.sampling import as_cloud, random_rows
 from deform_studio.geometry.shapes import Shape, Solid, Surface, as_shape
 from deform_studio.meshing.sizing import DETAILS
-from deform_studio.meshing.wording import FEWEST_POINTS, TooFewPoints, Unmeshable
+from deform_studio.meshing.wording import FEWEST_POINTS, TooFewPoints, Unmeshable, naming
 from deform_studio.runtime.errors import InputError
 
 METHODS = ("auto", "voxel", "delaunay")
@@ -45,7 +45,7 @@ def tetrahedralize(
         if thickness is not None:
             raise InputError("A volume mesh is used as it is, so it takes no wall thickness.")
         return shape
-    try:
+    with naming(shape):
         if not isinstance(shape, Surface) and len(shape.points) < FEWEST_POINTS:
             raise TooFewPoints
         if not shape.diagonal:
@@ -56,8 +56,6 @@ def tetrahedralize(
             solid = checked_solid(shape, detail, size, thickness)
         else:
             solid = _rough_solid(shape, method, resolution)
-    except Unmeshable as fault:
-        raise InputError(f"{shape.name or 'The shape'} {fault}.") from None
     facts = {**shape.metadata, **solid.metadata, "volume": solid.volume}
     return replace(solid, name=shape.name, metadata=facts)
 

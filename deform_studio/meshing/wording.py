@@ -1,8 +1,11 @@
 """Words for notes and refusals."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
-from deform_studio.geometry.shapes import Solid
+from deform_studio.geometry.shapes import Shape, Solid
 from deform_studio.runtime.errors import InputError
 
 FEWEST_POINTS = 30
@@ -24,6 +27,15 @@ class NoInside(Unmeshable):
             "its walls are too thin to make out. Give it a wall thickness, or close its underside "
             "if it is a scan of something that stood on a table"
         )
+
+
+@contextmanager
+def naming(shape: Shape) -> Iterator[None]:
+    """Turn the block's `Unmeshable` into a whole sentence about this shape."""
+    try:
+        yield
+    except Unmeshable as fault:
+        raise InputError(f"{shape.name or 'The shape'} {fault}.") from None
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -9,15 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from deform_studio.meshing.cavities import Space, hole_points
+from deform_studio.meshing.cavities import Space, depth_beyond, hole_points
 from deform_studio.meshing.grid import (
     Grid,
     contour,
     distance_field,
-    distance_from_nodes,
-    nearest_marked,
     node_of,
     values_at,
+    without_specks,
 )
 from deform_studio.meshing.samples import Samples
 from deform_studio.meshing.sheets import refuse_sheet
@@ -41,7 +40,7 @@ def wrap(samples: Samples) -> Wrapping:
     space = _sealed_space(points, grid.shape, samples.gap / grid.cell)
     patches, gap = space.points[len(points) :], space.gap
     report("Telling inside from outside")
-    depth = _depth(space)
+    depth = depth_beyond(space.empty(), space.clearance)
     measured = np.vstack([grid.enter(samples.measured), patches])
     # Points deeper than this are inner walls, or lie in gaps that the ball did not enter.
     band = 0.45 * gap + 0.5 + 3 * samples.noise / grid.cell
@@ -56,7 +55,7 @@ def wrap(samples: Samples) -> Wrapping:
     if thin.any():
         report("Giving thin parts a wall")
         field = np.maximum(field, wall_field(space.points, thin, grid.shape, gap, LEAST_HALF_WALL))
-    corners, faces = contour(_without_specks(field))
+    corners, faces = contour(without_specks(field))
     corners, patches = (samples.leave(grid.leave(places)) for places in (corners, patches))
     return Wrapping(corners, faces, patches, thin_share, 2 * LEAST_HALF_WALL * grid.cell)
 
@@ -72,12 +71,6 @@ def _sealed_space(points: np.ndarray, shape: tuple[int, ...], gap: float) -> Spa
         points = np.vstack([points, patches])
         space = Space(points, *distance_field(points, shape), gap)
     return space
-
-
-def _depth(space: Space) -> np.ndarray:
-    """How far each node lies beyond the reach of the ball. It is negative outside."""
-    centres = nearest_marked(space.empty())
-    return distance_from_nodes(centres) - space.clearance[tuple(centres)]
 
 
 def _drawn_to_points(depth: np.ndarray, outer: np.ndarray, width: float) -> np.ndarray:
@@ -103,12 +96,3 @@ def _thin(field: np.ndarray, points: np.ndarray, spacing: float) -> np.ndarray:
     core = ndimage.binary_erosion(field > 0)
     reach = 2 + round(0.3 * spacing)
     return ~ndimage.maximum_filter(core, 2 * reach + 1)[node_of(points)]
-
-
-def _without_specks(field: np.ndarray) -> np.ndarray:
-    """The field without bodies and voids of a few cells, which are artefacts of the grid."""
-    for sign, fewest in ((1, 4), (-1, 200)):
-        regions, _ = ndimage.label(sign * field > 0)
-        small = np.bincount(regions.ravel()) < fewest
-        field[small[regions]] = -0.5 * sign
-    return np.pad(field[1:-1, 1:-1, 1:-1], 1, constant_values=-1)
