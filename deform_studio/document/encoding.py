@@ -5,6 +5,7 @@ A value that several others share is stored once, so it is still one object when
 
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -64,11 +65,7 @@ class Encoder:
 
 class Decoder:
     def __init__(self, objects: list[dict[str, Any]], array: Callable[[int], np.ndarray]) -> None:
-        self._array = array
-        self._objects: list[Any] = []
-        for stored in objects:
-            values = {name: self.decode(value) for name, value in stored["fields"].items()}
-            self._objects.append(_find_type(stored["type"])(**values))
+        self._objects, self._array, self._object = objects, cache(array), cache(self._build)
 
     def decode(self, stored: Any) -> Any:
         match stored:
@@ -83,8 +80,13 @@ class Decoder:
             case {"array": index}:
                 return self._array(index)
             case {"object": index}:
-                return self._objects[index]
+                return self._object(index)
         return stored
+
+    def _build(self, index: int) -> Any:
+        stored = self._objects[index]
+        values = {name: self.decode(value) for name, value in stored["fields"].items()}
+        return _find_type(stored["type"])(**values)
 
 
 def _find_type(name: str) -> type:

@@ -62,6 +62,8 @@ def _read_entries(path: Path, notes: list[str]) -> list[Entry]:
             Entry(shape, f"{path.name} #{number}", FILES)
             for number, shape in enumerate(shapes[:MAX_SHAPES_A_FILE], 1)
         ]
+    for entry in entries:
+        _ = entry.shape.bounds  # Cached now, off the main thread, for the list to show.
     notes += dict.fromkeys(f"{path.name}: {note}" for e in entries for note in e.shape.notes)
     return entries
 

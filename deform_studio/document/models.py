@@ -1,10 +1,11 @@
 """Opening DeformPIC models for the window, once each."""
 
+import gc
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import deform_studio as ds
@@ -47,10 +48,13 @@ def use_model(document: Document, path: str | None) -> None:
     document.change("Choose model", replace(document.state(ActiveModels), deformpic=path))
 
 
-def describe_device() -> str:
-    """Where networks run. This loads torch, so it is for a background job."""
+@cache
+def start_torch() -> str:
+    """Load torch, in a background job, and say where networks will run."""
     from deform_studio.nn.device import best_device
 
+    # Its many objects live for good. Collecting over them would stall the window now and then.
+    gc.freeze()
     return {"cpu": "CPU", "cuda": "GPU (CUDA)", "mps": "GPU (Metal)"}[best_device().type]
 
 

@@ -6,7 +6,6 @@ import zipfile
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +29,7 @@ _DAMAGE = (
     LookupError,
     TypeError,
     ImportError,
+    RecursionError,
 )
 
 
@@ -41,6 +41,7 @@ def write_studio(
     document = encoder.encode(snapshot)
     for value in kept:
         with suppress(TypeError):  # A result that cannot be saved is computed again.
+            Encoder().encode(value)  # A trial, so that no part of such a result is left behind.
             results.append(encoder.encode(value))
     manifest = {
         "version": VERSION,
@@ -73,7 +74,6 @@ def read_studio(path: str | os.PathLike[str]) -> tuple[Snapshot, tuple[Any, ...]
 
 
 def _decode(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> tuple[Snapshot, tuple[Any, ...]]:
-    @cache
     def array(index: int) -> np.ndarray:
         report("", index / len(archive.filelist))
         with archive.open(_array_name(index)) as member:
@@ -83,7 +83,11 @@ def _decode(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> tuple[Snapsho
     snapshot = decoder.decode(manifest["snapshot"])
     if not isinstance(snapshot, Snapshot):
         raise TypeError("it holds no document")
-    return snapshot, decoder.decode(manifest["kept"])
+    kept = []
+    for stored in manifest["kept"]:
+        with suppress(*_DAMAGE):  # A result that cannot be read is computed again.
+            kept.append(decoder.decode(stored))
+    return snapshot, tuple(kept)
 
 
 def _array_name(index: int) -> str:

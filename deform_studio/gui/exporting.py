@@ -34,7 +34,9 @@ def export_figure(
     """On white, for print."""
     style = Style(camera, scale=PRINT_SCALE, columns=2 if len(panels) <= 4 else 3)
     if path := dialogs.ask_save(parent, "Export figure", f"{name}.png", {"PNG": (".png",)}):
-        _write(document, path, lambda: write_figure(path, panels, style, overwrite=True))
+        write_in_background(
+            document, path, lambda: write_figure(path, panels, style, overwrite=True)
+        )
 
 
 def export_gif(
@@ -47,10 +49,12 @@ def export_gif(
     """`frames` is called in the background."""
     style = Style(camera, current_theme(), GIF_SCALE)
     if path := dialogs.ask_save(parent, "Export animation", f"{name}.gif", {"GIF": (".gif",)}):
-        _write(document, path, lambda: write_gif(path, frames(), style, overwrite=True))
+        write_in_background(
+            document, path, lambda: write_gif(path, frames(), style, overwrite=True)
+        )
 
 
-def _write(document: Document, path: Path, work: Callable[[], None]) -> None:
+def write_in_background(document: Document, path: Path, work: Callable[[], None]) -> None:
     document.jobs.submit(
         f"export {path}", f"Writing {path.name}", work, lambda _: document.tell(f"Saved {path}.")
     )

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QMainWindow, QScrollArea, QSplitter, QStackedWidge
 from deform_studio.document.by_example import first_snapshot
 from deform_studio.document.document import Document
 from deform_studio.document.library import open_files
-from deform_studio.document.models import describe_device
+from deform_studio.document.models import start_torch
 from deform_studio.document.snapshot import Snapshot
 from deform_studio.document.studio_file import SUFFIX
 from deform_studio.geometry.shapes import Shape
@@ -167,7 +167,7 @@ class MainWindow(QMainWindow):
             self.close()  # Does nothing within closeEvent, but finishes the job after a save.
 
     def _find_device(self) -> None:
-        self.document.jobs.submit("device", "Starting", describe_device, self.status.show_device)
+        self.document.jobs.submit("device", "Starting", start_torch, self.status.show_device)
 
     def _place_cameras(self, title: str) -> None:
         links = self.workspaces[title].findChildren(CameraLink)

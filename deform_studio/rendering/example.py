@@ -10,7 +10,6 @@ import numpy as np
 from deform_studio.geometry.frame import Frame
 from deform_studio.geometry.shapes import Shape
 from deform_studio.incontext.model import Prediction
-from deform_studio.rendering.camera import UP_AXES
 from deform_studio.rendering.colours import DISTANCE, LABEL_COLOURS, Colouring, Legend, Scale
 from deform_studio.rendering.figure import Panel, write_figure
 from deform_studio.rendering.layer import Look, spread_rows
@@ -122,7 +121,8 @@ def write_example_figure(
 
 def _values(subject: Subject, colour_by: str, up: str) -> np.ndarray | None:
     if colour_by == "height":
-        return subject.shape.points @ np.array(UP_AXES[up][2], float)
+        heights = subject.shape.points[:, "xyz".index(up[-1])]
+        return -heights if up.startswith("-") else heights
     if not colour_by.startswith(FIELD):
         return {"moved": subject.moved, "error": subject.error}.get(colour_by)
     name = colour_by.removeprefix(FIELD)

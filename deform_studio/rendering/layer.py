@@ -120,7 +120,7 @@ class _Part:
         self.mapper.SetScalarVisibility(look.colouring is not None)
         if look.colouring is None:
             return
-        values, scale = look.colouring.values.take(self.rows, axis=0), look.colouring.scale
+        values, scale = look.colouring.values[self.rows], look.colouring.scale
         if isinstance(scale, Scale):
             values = scale.fractions(values)
             self.mapper.SetLookupTable(_lookup_table(scale.colour_map))

@@ -94,11 +94,15 @@ def test_a_newer_version_asks_for_an_upgrade(saved):
     "name", ["fractions.Fraction", "document.jobs.Job", "document.library.Path"]
 )
 def test_only_our_own_frozen_values_are_built(saved, name):
-    rewrite_manifest(
-        saved, lambda manifest: manifest["objects"].append({"type": name, "fields": {}})
-    )
+    rewrite_manifest(saved, lambda manifest: manifest["objects"][0].update(type=name))
     with pytest.raises(ds.InputError, match="cannot hold"):
         read_studio(saved)
+
+
+def test_a_result_that_cannot_be_read_costs_no_work(saved):
+    rewrite_manifest(saved, lambda manifest: manifest["objects"][-1]["fields"].update(gone=1))
+    snapshot, kept = read_studio(saved)
+    assert len(snapshot.library) == 2 and kept == ()
 
 
 def test_a_spare_copy_is_an_orphan_only_once_its_owner_has_gone(snapshot, tmp_path):

@@ -214,6 +214,17 @@ def test_cancel_leaves_no_old_prediction_and_can_be_retried(window, settle):
     assert space.answer.inputs.setup.inputs.task == "twist"
 
 
+def test_an_edit_undone_at_once_brings_the_same_prediction_back(window, settle):
+    view = window.workspace.views.prediction
+    shape, caption = view.shape, view.caption.text()
+    window.workspace.prompt.strength.handle.setValue(10)
+    window.workspace.refresh()
+    assert view.caption.text() == "Updating…"
+    window.document.undo()
+    settle(window)
+    assert (view.shape, view.caption.text()) == (shape, caption)
+
+
 def test_the_copied_script_and_the_figure_reproduce_the_result(
     window, settle, answer_dialogs, tmp_path, monkeypatch
 ):

@@ -10,6 +10,7 @@ from deform_studio.document.by_example import LABEL, ExampleState, edit, set_pro
 from deform_studio.document.document import Document
 from deform_studio.document.models import model_name
 from deform_studio.document.prediction import Answer, Setup
+from deform_studio.geometry.shapes import Shape
 from deform_studio.gui.widgets.basics import Text, button, column, holding, icon_button, row, tip
 from deform_studio.gui.widgets.canvas import CameraLink
 from deform_studio.gui.widgets.inputs import Choice
@@ -59,14 +60,22 @@ class ExampleViews(QWidget):
             self._rows.setStretch(index, stretch)
         wanted = (setup, answer, state.colour_by, state.up, self.truth.isChecked())
         if setup and wanted != self._shown:
-            self._shown = wanted
             self._draw(state, setup, answer)
+        self._shown = wanted
 
     def show_waiting(self, text: str, role: str = "muted") -> None:
         """Say why there is no prediction."""
-        self.morphs, self._shown = [], None
+        self.morphs = []
         for view in (self.prediction, self.rival):
             view.show_notice(text, role)
+
+    def show_only(self, query: Shape | None) -> None:
+        """The prompt could not be made, so the last one must not stay in sight."""
+        self.truth.hide()
+        for view in (self.before, self.after, self.query):
+            view.show_notice("")
+        if query:
+            self.query.show_panel(Panel("Query", query))
 
     def show_updating(self) -> None:
         """Keep the last prediction in sight for the moment, marked as out of date."""

@@ -87,6 +87,8 @@ class ExampleWorkspace(Workspace):
         for control in (self.footer, *self._results.values()):
             control.setEnabled(answer is not None)
         self.views.refresh(state, setup, answer)
+        if setup is None and self._predictor.failure:
+            self.views.show_only(state.query)
         self._show_answer(state, answer, setup.missing if setup else "")
 
     def take(self, shape: Shape) -> None:
@@ -137,12 +139,16 @@ class ExampleWorkspace(Workspace):
         )
 
     def _export(self) -> None:
+        """Offer the query's own format, if it can hold what the prediction has."""
+        shape, name = self._named_prediction()
         query = self.document.entry_of(self.document.state(ExampleState).query)
+        alike = (
+            query
+            and type(query.shape) is type(shape)
+            and set(shape.fields) <= set(query.shape.fields)
+        )
         export_shape(
-            self,
-            self.document,
-            *self._named_prediction(),
-            Path(query.source).suffix if query else "",
+            self, self.document, shape, name, Path(query.source).suffix if query and alike else ""
         )
 
     def _export_painted(self) -> None:

@@ -29,7 +29,7 @@ def ask_save(parent: QWidget, title: str, name: str, kinds: Kinds) -> Path | Non
     """
     suffixes = dict(zip(_filters(kinds), kinds.values(), strict=True))
     first = next((text for text, kind in suffixes.items() if Path(name).suffix in kind), "")
-    suggestion = str(_folder() / (Path(name).stem if first else name).replace("/", "-"))
+    suggestion = str(_folder() / name.replace("/", "-"))
     typed, chosen = QFileDialog.getSaveFileName(
         parent, title, suggestion, ";;".join(suffixes), first
     )

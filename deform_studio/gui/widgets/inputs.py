@@ -101,7 +101,7 @@ class Slider(QWidget):
     ) -> None:
         super().__init__()
         self._low, self._span, self._moved, self._text = low, high - low, moved, text
-        self.label, self.reading, self.handle = Text(label, "muted"), Text(), _Handle()
+        self.label, self.reading, self.handle = Text(label, "muted"), Text(), Handle()
         self.handle.setAccessibleName(label)
         self.handle.setRange(0, steps)
         self.handle.valueChanged.connect(self._on_move)
@@ -119,7 +119,9 @@ class Slider(QWidget):
         self._moved(value)
 
 
-class _Handle(QSlider):
+class Handle(QSlider):
+    """A bare slider that lets the wheel scroll the panel."""
+
     def __init__(self) -> None:
         super().__init__(Qt.Orientation.Horizontal)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)

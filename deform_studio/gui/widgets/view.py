@@ -45,7 +45,7 @@ class View(QFrame):
         super().__init__()
         self.setObjectName("card")
         self.setAcceptDrops(dropped is not None)
-        self._document, self._dropped = document, dropped
+        self._document, self.dropped = document, dropped
         self.canvas = Canvas(link)
         self.scene = self.canvas.scene
         self.title, self.caption = Text(title, "strong"), ElidedText(role="muted")
@@ -83,8 +83,10 @@ class View(QFrame):
 
     def show_panel(self, panel: Panel) -> None:
         self.title.setText(panel.title)
-        self.caption.setText(panel.caption)
         self.show_shape(panel.shape, panel.look, panel.frame)
+        drawn = len(self.scene.layers[MAIN].whole.rows)
+        thinned = panel.caption and drawn < len(panel.shape.points)
+        self.caption.setText(panel.caption + (f", {drawn:,} drawn" if thinned else ""))
 
     def show_notice(self, text: str, role: str = "muted") -> None:
         """Empty the view, and say why."""
@@ -112,10 +114,10 @@ class View(QFrame):
         restyle(self, dropping=False)
         event.acceptProposedAction()
         shape = carried_shape(self._document, event.mimeData())
-        if shape and self._dropped:
-            self._dropped(shape)
+        if shape and self.dropped:
+            self.dropped(shape)
         else:
-            open_files(self._document, carried_files(event.mimeData()), self._dropped)
+            open_files(self._document, carried_files(event.mimeData()), self.dropped)
 
 
 class _Axes(QWidget):
