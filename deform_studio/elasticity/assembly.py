@@ -72,7 +72,8 @@ class Assembly:
         """∂uᵢ/∂xⱼ at the nodes as (n, j, i), from displacements (n, 3).
 
         Each cell's linear field is carried to its nodes, and cells are averaged by volume, so that
-        a sliver cannot spoil a node.
+        a sliver cannot spoil a node. On the surface only cells with a face there count, since the
+        larger ones behind them would blunt a peak.
         """
         count, points, _, width = self.gradients.shape
         inside = self.gradients.reshape(count, 3 * points, width) @ displacement[self.mesh.cells]
@@ -81,8 +82,14 @@ class Assembly:
 
     @cached_property
     def _averaging(self) -> sparse.csc_array:
-        nodes, count = self.mesh.cells.ravel(), len(self.mesh.nodes)
-        volumes = self.point_volumes.sum(axis=1).repeat(self.mesh.cells.shape[1])
+        mesh, count = self.mesh, len(self.mesh.nodes)
+        counted = np.bincount(mesh.faces.ravel(), minlength=count)[mesh.cells] == 0
+        face, place, _ = np.nonzero(mesh.cells[mesh.owners, :, None] == mesh.faces[:, None])
+        counted[mesh.owners[face], place] = True
+        nodes, volumes = (
+            mesh.cells.ravel(),
+            (counted * self.point_volumes.sum(axis=1)[:, None]).ravel(),
+        )
         weights = volumes / np.bincount(nodes, volumes, count)[nodes]
         return sparse.csc_array((weights, nodes, np.arange(len(nodes) + 1)), (count, len(nodes)))
 

@@ -13,7 +13,7 @@ from scipy import sparse
 from deform_studio.elasticity.holds import Hold
 from deform_studio.elasticity.mesh import Mesh
 from deform_studio.elasticity.singular import singular_places
-from deform_studio.elasticity.skin import SHARP_DEGREES, segment_distances, skin_of
+from deform_studio.elasticity.skin import segment_distances, skin_of
 from deform_studio.elasticity.walls import START, through_walls
 from deform_studio.geometry.neighbours import nearest
 
@@ -79,7 +79,7 @@ def _hollow_radii(mesh: Mesh, holds: Sequence[Hold]) -> np.ndarray:
     skin = skin_of(mesh.solid)
     first, second, bend = skin.neighbours
     held = np.any([hold.faces for hold in holds], axis=0)
-    hollow = skin.concave & (bend > 1) & (bend <= SHARP_DEGREES) & ~held[first]
+    hollow = skin.concave & (bend > 1) & skin.smooth & ~held[first]
     first, second = first[hollow], second[hollow]
     radius = np.linalg.norm(skin.centres[first] - skin.centres[second], axis=1) * mesh.metres
     radii = np.full(len(mesh.nodes), np.inf)

@@ -133,15 +133,16 @@ def _hold(mesh: Mesh, support: Support) -> Hold:
 
 
 def _facet_tilt(mesh: Mesh, faces: np.ndarray) -> float:
-    first, second, bend = skin_of(mesh.solid).neighbours
-    creases = bend[faces[first] & faces[second] & (bend > 0.1) & (bend <= SHARP_DEGREES)]
+    skin = skin_of(mesh.solid)
+    first, second, bend = skin.neighbours
+    creases = bend[faces[first] & faces[second] & (bend > 0.1) & skin.smooth]
     return max(float(np.radians(creases.mean())) / 2 if len(creases) else 0.0, LEAST_TILT)
 
 
 def _across_surface(mesh: Mesh, faces: np.ndarray, nodes: np.ndarray) -> np.ndarray:
     """Projections onto each node's normal, or onto both normals along a sharp edge."""
     skin = skin_of(mesh.solid)
-    smooth = skin.groups(SHARP_DEGREES, faces)[faces]
+    smooth = skin.groups(faces, skin.smooth)[faces]
     sides, rows = np.unique(
         smooth[:, None] * len(mesh.nodes) + mesh.faces[faces], return_inverse=True
     )

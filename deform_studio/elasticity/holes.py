@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deform_studio.elasticity.regions import Patch
-from deform_studio.elasticity.skin import SHARP_DEGREES, Skin, skin_of
+from deform_studio.elasticity.skin import Skin, skin_of
 from deform_studio.geometry.shapes import Solid
 
 _FEWEST_FACES = 12
@@ -24,7 +24,7 @@ class Hole:
 def find_holes(solid: Solid) -> list[Hole]:
     """Smooth faces that close round an axis and face it, ordered by x, then y, then z."""
     skin = skin_of(solid)
-    groups = skin.groups(SHARP_DEGREES, skin.broad_planes < 0)
+    groups = skin.groups(skin.broad_planes < 0, skin.smooth)
     large = np.flatnonzero(np.bincount(groups) >= _FEWEST_FACES)
     holes = [hole for group in large if (hole := _as_hole(skin, np.flatnonzero(groups == group)))]
     return sorted(

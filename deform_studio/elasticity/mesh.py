@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from deform_studio.elasticity.elements import element
+from deform_studio.elasticity.graphs import touching
 from deform_studio.elasticity.skin import triangle_distances
 from deform_studio.geometry.shapes import TET_EDGES, TET_FACES, Solid
 from deform_studio.runtime.errors import InputError
@@ -70,6 +71,11 @@ class Mesh:
         order = np.argsort(keys)
         wanted = _edge_keys(self.solid.faces[:, TET_EDGES[:3]], len(self.nodes))
         return np.hstack([self.solid.faces, middles[order[np.searchsorted(keys[order], wanted)]]])
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """The cell behind each boundary face."""
+        return touching(self.solid.faces, self.cells[:, :4], 3)[1]
 
     def locate(self, point: np.ndarray) -> tuple[int, np.ndarray, float]:
         """The cell at a point of the solid, its reference coordinates, and how far outside."""

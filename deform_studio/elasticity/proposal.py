@@ -13,6 +13,7 @@ from deform_studio.geometry.inertia import inertia
 from deform_studio.geometry.shapes import Solid
 
 _END = 0.1  # the share of the length that is clamped or loaded where there is no flat end
+_SLICES = 10
 _SQUARE = np.cos(np.radians(10))  # an axis this close to x, y or z is taken to be it
 
 
@@ -30,16 +31,37 @@ def propose(solid: Solid, unit: str, material: Material | str = "steel") -> Setu
         along = -along
     clamp, tip = (_end(skin, way, solid.volume / length) for way in (-along, along))
 
-    metres = LENGTH_UNITS[length_unit(unit)]
-    second_moment = solid.volume / length * spread.spreads[2]
-    outermost = np.abs((skin.corners - spread.centre) @ across).max()
-    force = 3 * material.young * second_moment * 0.002 / length**2
+    compliance, stress = _bending(solid, spread.centre, along, across)
+    force = 0.005 * length * material.young / compliance
     if strength := material.layer_strength or material.yield_strength or material.tensile_strength:
-        force = min(force, strength / 5 * second_moment / (outermost * length))
+        force = min(force, strength / (5 * stress))
+    force *= LENGTH_UNITS[length_unit(unit)] ** 2
     supports: list[Support] = [Fixed(clamp)]
     if spots := _loose_spots(solid, clamp.on(skin), along):
         supports.append(Fixed(Union(spots)))
-    return supports, [Force.of(tip, _round_down(force * metres**2), tuple(-across))]
+    return supports, [Force.of(tip, _round_down(force), tuple(-across))]
+
+
+def _bending(
+    solid: Solid, centre: np.ndarray, along: np.ndarray, across: np.ndarray
+) -> tuple[float, float]:
+    """The tip's deflection and the largest stress of the solid as a beam, at E = 1 and force 1."""
+    corners = (solid.points - centre)[solid.tets[:, :4]] @ np.array([along, across]).T
+    # Four points that have each tetrahedron's centre and spread.
+    middles = corners.mean(axis=1, keepdims=True)
+    x, z = (middles + (corners - middles) / np.sqrt(5)).reshape(-1, 2).T
+    volumes = np.abs(solid.signed_volumes).repeat(4) / 4
+    tip, step = corners[..., 0].max(), np.ptp(corners[..., 0]) / _SLICES
+    slices = ((tip - x) / step).astype(int)
+    compliance = stress = 0.0
+    for number in range(_SLICES - 1):  # the last is clamped
+        if (inside := slices == number).sum() >= 8:
+            area, arm = volumes[inside].sum() / step, (number + 0.5) * step
+            variance = max(float(np.cov(z[inside], aweights=volumes[inside], ddof=0)), area * 1e-6)
+            compliance += arm**2 * step / (area * variance)
+            stress = max(stress, arm * np.sqrt(3 / variance) / area)
+    section = solid.volume / (_SLICES * step)
+    return max(compliance, _SLICES * step / section), max(stress, 1 / section)
 
 
 def _squared(axis: np.ndarray) -> np.ndarray:

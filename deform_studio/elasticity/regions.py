@@ -16,7 +16,7 @@ from deform_studio.elasticity.quantities import (
     parse_vector,
     plain_direction,
 )
-from deform_studio.elasticity.skin import SHARP_DEGREES, Skin, skin_of
+from deform_studio.elasticity.skin import Skin, skin_of
 from deform_studio.geometry.shapes import Solid
 from deform_studio.runtime.errors import InputError
 
@@ -143,7 +143,7 @@ class Patch(Region):
         allowed = (planes == planes[seed]) & (distance <= _FARTHEST_PICK * skin.diagonal)
         if self.radius is not None:
             allowed &= _within(skin, self.point, self.radius, seed)
-        groups = skin.groups(SHARP_DEGREES, allowed)
+        groups = skin.groups(allowed, skin.smooth)
         return allowed & (groups == groups[seed])
 
     def describe(self) -> str:
@@ -181,7 +181,7 @@ class Brush(Region):
                 seeds.append(seed)
                 dab = _within(skin, point, self.radius, seed)
                 painted |= dab if facing is None else dab & (skin.normals @ facing > 0)
-        groups = skin.groups(180, painted)
+        groups = skin.groups(painted)
         return painted & np.isin(groups, groups[seeds])
 
     def describe(self) -> str:

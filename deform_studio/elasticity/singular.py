@@ -6,7 +6,7 @@ import numpy as np
 
 from deform_studio.elasticity.holds import Hold
 from deform_studio.elasticity.mesh import Mesh
-from deform_studio.elasticity.skin import SHARP_DEGREES, skin_of
+from deform_studio.elasticity.skin import skin_of
 
 # The share of the longest reading length below which a loaded or held area counts as a point.
 _POINT = 0.25
@@ -44,5 +44,5 @@ def singular_places(
     for faces in pushed:
         if width(faces) < _POINT * longest:
             yield "a point load", edges[faces[first]], longest
-    inner = skin.concave & (bend > SHARP_DEGREES) & (first < second)
+    inner = skin.concave & ~skin.smooth & (first < second)
     yield "a sharp inner corner", edges[inner], longest

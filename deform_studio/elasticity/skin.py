@@ -13,6 +13,10 @@ from deform_studio.geometry.topology import connected_labels
 
 # Triangles that meet at more than this many degrees have a sharp edge between them.
 SHARP_DEGREES = 35.0
+# The few facets of a small hole may meet at up to this many, and are still one smooth wall.
+_FACET_DEGREES = 50.0
+_FLAT_DEGREES = 0.1
+_BROAD = 0.005  # the share of the surface from which a flat face is no mere facet
 
 _SKINS: "WeakKeyDictionary[Solid, Skin]" = WeakKeyDictionary()
 
@@ -46,23 +50,39 @@ class Skin:
         return np.einsum("ij,ij->i", steps, self.normals[first]) > 0
 
     @cached_property
+    def smooth(self) -> np.ndarray:
+        """Whether each pair of `neighbours` meets without a sharp edge."""
+        first, second, bend = self.neighbours
+        small = (np.bincount(self._planes, self.areas) < _BROAD * self.areas.sum())[self._planes]
+        facets = self.concave & small[first] & small[second]
+        return bend <= np.where(facets, _FACET_DEGREES, SHARP_DEGREES)
+
+    @cached_property
+    def _planes(self) -> np.ndarray:
+        return self.groups(across=self.neighbours[2] <= _FLAT_DEGREES)
+
+    @cached_property
     def broad_planes(self) -> np.ndarray:
         """A label for each flat face much broader than the facets next to it, and −1 elsewhere."""
-        planes = self.groups(0.1)
+        planes = self._planes
         areas = np.bincount(planes, self.areas)
-        first, second, bend = self.neighbours
-        rim = (planes[first] != planes[second]) & (bend <= SHARP_DEGREES)
+        first, second, _ = self.neighbours
+        rim = (planes[first] != planes[second]) & self.smooth
         own, other = planes[first[rim]], planes[second[rim]]
         as_broad = np.bincount(own, areas[other] > areas[own] / 3, len(areas))
-        broad = (areas > 0.005 * areas.sum()) & (as_broad <= np.bincount(own, None, len(areas)) / 4)
+        broad = (areas > _BROAD * areas.sum()) & (
+            as_broad <= np.bincount(own, None, len(areas)) / 4
+        )
         return np.where(broad[planes], planes, -1)
 
-    def groups(self, degrees: float, among: np.ndarray | None = None) -> np.ndarray:
-        """A label for each face, shared across edges that bend by at most `degrees`."""
-        first, second, bend = self.neighbours
-        joined = bend <= degrees
-        if among is not None:
-            joined &= among[first] & among[second]
+    def groups(
+        self, among: np.ndarray | None = None, across: np.ndarray | bool = True
+    ) -> np.ndarray:
+        """A label for each face, shared `across` `neighbours` that are both `among` a mask."""
+        first, second, _ = self.neighbours
+        joined = across & (
+            np.ones(len(first), bool) if among is None else among[first] & among[second]
+        )
         return connected_labels(len(self.faces), first[joined], second[joined])
 
     def nearest(self, point: ArrayLike, facing: ArrayLike | None = None) -> tuple[int, float]:

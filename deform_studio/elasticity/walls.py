@@ -27,7 +27,7 @@ def through_walls(
     starts, ways = START @ mesh.nodes[skin.faces[faces]], -skin.normals[faces]
     across = _cells_across(corners)
     lengths = np.zeros(len(faces))
-    lines, cells = touching(skin.faces[faces], corners, 3)
+    lines, cells = np.arange(len(faces)), mesh.owners[faces]
     samples = []
     for _ in range(_MOST_CELLS_CROSSED):
         check_cancelled()

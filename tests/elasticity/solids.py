@@ -38,13 +38,13 @@ def shifted(solid, offset):
     return solid.with_points(solid.points + offset)
 
 
-def extruded(outline, height, holes=()):
+def extruded(outline, height, holes=(), facets=48):
     """A prism's surface as CAD would export it: few, long triangles. Holes are (x, y, radius)."""
     from manifold3d import CrossSection
 
     section = CrossSection([outline])
     for x, y, radius in holes:
-        section -= CrossSection.circle(radius, 48).translate((x, y))
+        section -= CrossSection.circle(radius, facets).translate((x, y))
     mesh = section.extrude(height).to_mesh64()
     return ds.Surface(np.array(mesh.vert_properties), np.array(mesh.tri_verts))
 

@@ -13,14 +13,30 @@ def heywood(share):
     return 2 + (1 - share) ** 3
 
 
-def test_a_hole_counts_in_full():
-    solid = ds.tetrahedralize(extruded(rectangle(200, 50), 3, [(100, 25, 5)]))
-    verdict = cantilever(solid, force=(6000, 0, 0)).solve("steel").verdict()
-    expected = heywood(0.2) * 6000 / (40 * 3) * 1e6
+@pytest.mark.parametrize("radius", [5, 2])
+def test_a_hole_counts_in_full(radius):
+    solid = ds.tetrahedralize(extruded(rectangle(200, 50), 3, [(100, 25, radius)]))
+    verdict = cantilever(solid, force=(7000, 0, 0)).solve("steel").verdict()
+    expected = heywood(radius / 25) * 7000 / ((50 - 2 * radius) * 3) * 1e6
     assert verdict.stress == pytest.approx(expected, rel=0.05)
     assert verdict.factor == pytest.approx(235e6 / expected, rel=0.05)
-    assert np.allclose(np.abs(verdict.location[:2] - (100, 25)), (0, 5), atol=1)
+    assert np.allclose(np.abs(verdict.location[:2] - (100, 25)), (0, radius), atol=1)
     assert (verdict.outcome, verdict.fitted_through, verdict.peak_cause) == ("marginal", 0, "")
+
+
+def test_a_hole_beside_the_clamp_is_not_hidden():
+    plate = extruded(rectangle(60, 30), 10, [(5, 15, 1.5)])
+    verdict = cantilever(ds.tetrahedralize(plate), force=(3000, 0, 0)).solve("steel").verdict()
+    assert verdict.stress > 2.4 * 10e6
+    assert not verdict.fitted_through
+
+
+def test_a_small_hole_of_few_facets_is_one_smooth_wall():
+    solid = ds.tetrahedralize(extruded(rectangle(100, 40), 3, [(50, 20, 1)], facets=9), "coarse")
+    assert len(find_holes(solid)) == 1
+    verdict = cantilever(solid, force=(120, 0, 0)).solve("steel").verdict()
+    assert np.linalg.norm(verdict.location[:2] - (50, 20)) < 1.01
+    assert not verdict.fitted_through
 
 
 def test_a_plane_of_symmetry_does_not_hide_the_hole_on_it():
