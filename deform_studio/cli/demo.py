@@ -5,6 +5,7 @@ A demonstration takes the path of its picture, writes it, and returns its measur
 
 import argparse
 import json
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -43,7 +44,30 @@ def by_example(picture: Path) -> Figures:
     }
 
 
-DEMONSTRATIONS: dict[str, Callable[[Path], Figures]] = {"by-example": by_example}
+def simulate(picture: Path) -> Figures:
+    """Hang 5 kg on a printed bracket that is screwed to a wall, and say whether it holds."""
+    import deform_studio as ds
+    from deform_studio.document.ready_studies import shelf
+    from deform_studio.document.simulation import sample_bracket
+    from deform_studio.rendering.study import write_study_figure
+
+    solid = ds.tetrahedralize(sample_bracket())
+    study = ds.Study(solid, "mm", *shelf(solid))
+    started = time.perf_counter()
+    result = study.solve("PLA")
+    seconds = time.perf_counter() - started
+    write_study_figure(picture, result, overwrite=True)
+    return {
+        "part": f"a bracket in PLA, {study.describe_size()}, with 5 kg on it",
+        "verdict": result.verdict().headline,
+        "largest displacement in mm": float(result.distance_moved.max()),
+        "largest von Mises stress in MPa": float(result.von_mises.max() / 1e6),
+        "unknowns": study.unknowns,
+        "seconds to solve": seconds,
+    }
+
+
+DEMONSTRATIONS: dict[str, Callable[[Path], Figures]] = {"by-example": by_example, "simulate": simulate}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

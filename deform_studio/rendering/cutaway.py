@@ -7,7 +7,7 @@ import numpy as np
 
 from deform_studio.elasticity.graphs import touching
 from deform_studio.elasticity.quantities import parse_direction
-from deform_studio.elasticity.regions import Box, Region
+from deform_studio.elasticity.regions import Box, Region, Union, Without
 from deform_studio.elasticity.skin import skin_of
 from deform_studio.geometry.frame import Frame
 from deform_studio.geometry.shapes import TET_FACES, Solid
@@ -39,12 +39,13 @@ class Body:
 
     def __init__(self, solid: Solid) -> None:
         self.solid, self.skin = solid, skin_of(solid)
+        self.bounds = self.skin.low, self.skin.high
         centre = (self.skin.low + self.skin.high) / 2
         # The margin is for arrows and for the deformed shape.
         radius = 1.18 * np.linalg.norm(self.skin.corners - centre, axis=2).max()
         self.frame = Frame(centre, float(radius))
         self.cutaway = lru_cache(maxsize=1)(self._cutaway)
-        self.select = lru_cache(maxsize=64)(self._select)
+        self.select = lru_cache(maxsize=256)(self._select)
 
     def warm_up(self) -> None:
         """Do now what the first cut and the first pick would otherwise wait for."""
@@ -58,6 +59,11 @@ class Body:
         return Box(tuple(low), tuple(high))
 
     def _select(self, region: Region) -> np.ndarray:
+        """A mask over the solid's faces. One more brush stroke does not redo the earlier ones."""
+        if isinstance(region, Without):
+            return self.select(region.kept) & ~self.select(region.erased)
+        if isinstance(region, Union) and region.parts:
+            return np.any([self.select(part) for part in region.parts], axis=0)
         return region.on(self.skin)
 
     def _cutaway(self, cut: Cut | None) -> Cutaway:

@@ -57,10 +57,7 @@ def arrow_of(body: Body, condition: Support | Load) -> Arrow | None:
     """The arrow of a force, gravity or a displacement, on the side where it shows best."""
     skin, length = body.skin, ARROW_LENGTH * body.skin.diagonal
     if isinstance(condition, Gravity):
-        down = parse_direction(condition.acceleration)
-        above = ((body.frame.centre - skin.centres) @ down).max() + 0.1 * length
-        anchor = body.frame.centre - above * down
-        return Arrow(anchor, anchor - 0.6 * length * down, pushes=True)
+        return _weight_arrow(body, parse_direction(condition.acceleration), 0.55 * length)
     if not isinstance(condition, Force | Displacement):
         return None
     vector, faces = [part or 0.0 for part in condition.vector], faces_under(body, condition)
@@ -75,6 +72,15 @@ def arrow_of(body: Body, condition: Support | Load) -> Arrow | None:
     # Where both sides are clear, take the upper one. A buried arrow must at least show its head.
     pushes = behind < ahead if behind or ahead else bool(way.sum() < 0)
     return Arrow(anchor, anchor + (-length if pushes else length) * way, pushes)
+
+
+def _weight_arrow(body: Body, down: np.ndarray, length: float) -> Arrow:
+    """Above a wide part, or beside a tall one."""
+    offsets = body.skin.centres - body.frame.centre
+    side = np.eye(3)[int(abs(down[0]) > 0.7)]
+    above, beside = (-offsets @ down).max() + 0.2 * length, (offsets @ side).max() + 0.4 * length
+    tip = -above * down if above + length < max(beside, body.frame.radius) else beside * side
+    return Arrow(body.frame.centre + tip, body.frame.centre + tip - length * down, pushes=True)
 
 
 def _buried(body: Body, start: np.ndarray, span: np.ndarray) -> int:

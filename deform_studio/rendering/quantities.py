@@ -59,7 +59,7 @@ class Dial:
         quantity = QUANTITIES[name]
         values = quantity.values(result)
         if quantity.kind == "factor":
-            scale = Scale(quantity.title, 0, round_up(6 * float(values.min())), "turbo_r")
+            scale = Scale(quantity.title, 0, round_up(6 * float(values.min())), "RdYlBu")
             return cls(quantity, scale, "", 1.0)
         top = float(values.max())
         size, unit = {

@@ -27,6 +27,8 @@ from deform_studio.rendering.theme import LIGHT, rgb
 
 INVENTED_COLOUR = "#e879d2"
 OUTSIDE_LINEAR_THEORY = "Outside linear theory"
+# The theme's colour for each outcome of a verdict.
+ROLES = {"holds": "good", "marginal": "caution", "fails": "danger"}
 # Faces to colour, as a mask over the solid's, and their colour.
 Tint = tuple[np.ndarray, str]
 
@@ -40,7 +42,7 @@ class Marker:
     role: str = "text"
 
 
-def describe_size(shape: Shape, unit: str) -> str:
+def describe_size(shape: Shape | Body, unit: str) -> str:
     low, high = shape.bounds
     return f"{' × '.join(format_number(extent, 4) for extent in high - low)} {unit}"
 
@@ -74,7 +76,8 @@ def setup_panel(
         )
         extras += [(glyph, Look(colour=colour_of(condition))) for glyph in glyphs if glyph]
     panel = rest_panel(body, cutaway, tints, LIGHT.shape)
-    return replace(panel, caption=describe_size(body.solid, unit), extras=tuple(extras))
+    legend = "; pink is invented" if "invented" in body.solid.fields else ""
+    return replace(panel, caption=describe_size(body, unit) + legend, extras=tuple(extras))
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,10 +145,6 @@ class Deformation:
                 extras=((Surface(dot.points, dot.faces), Look(colour=LIGHT.text)),),
             )
         return [setup_panel(self.body, self.cutaway, conditions, result.unit), panel]
-
-
-# The theme's colour for each outcome of a verdict.
-ROLES = {"holds": "good", "marginal": "caution", "fails": "danger"}
 
 
 def verdict_of(result: Result, build_direction: str | ArrayLike | None) -> Verdict | None:

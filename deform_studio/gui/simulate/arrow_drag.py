@@ -12,6 +12,7 @@ from deform_studio.gui.simulate.rest_view import RestView
 from deform_studio.gui.simulate.selection import Selection
 from deform_studio.rendering.glyphs import Arrow
 
+Cursor = Qt.CursorShape
 SNAP_DEGREES = 6
 # Within this ratio of its length an arrow only turns, so that 5 kg stays 5 kg.
 SAME_SIZE_WITHIN = 1.3
@@ -43,10 +44,9 @@ class ArrowDrag(QObject):
             return False
         kind, left = event.type(), event.button() == Qt.MouseButton.LeftButton
         if self._grip is None:
-            grip = None if self._selection.tool else self._grip_at(event.position())
-            if not self._selection.tool:
-                shape = Qt.CursorShape.OpenHandCursor if grip else Qt.CursorShape.ArrowCursor
-                self._view.canvas.setCursor(shape)
+            grip = self._grip_at(event.position())
+            cursor = Cursor.CrossCursor if self._selection.tool else Cursor.ArrowCursor
+            self._view.canvas.setCursor(Cursor.OpenHandCursor if grip else cursor)
             if grip and left and kind != QEvent.Type.MouseButtonRelease:
                 self._grip = grip
                 self._selection.choose(grip.index)

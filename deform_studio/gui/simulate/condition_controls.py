@@ -38,8 +38,7 @@ from deform_studio.gui.widgets.basics import (
     row,
     tip,
 )
-from deform_studio.gui.widgets.inputs import Handle as Handle
-from deform_studio.gui.widgets.inputs import Segments
+from deform_studio.gui.widgets.inputs import Handle, Segments
 from deform_studio.gui.widgets.section import Section
 from deform_studio.rendering.glyphs import colour_of
 

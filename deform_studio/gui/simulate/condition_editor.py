@@ -11,7 +11,6 @@ from deform_studio.document.document import Document
 from deform_studio.elasticity import Displacement, Force, Gravity, Pressure, Sliding
 from deform_studio.elasticity.quantities import (
     LENGTH_UNITS,
-    STANDARD_GRAVITY,
     format_number,
     format_quantity,
     parse_direction,
@@ -90,7 +89,7 @@ class ConditionEditor(QWidget):
 
     def _show_vector(self, load: Force | Gravity) -> None:
         size = _size(load)
-        text = f"{format_number(size / STANDARD_GRAVITY)} g"
+        text = f"{format_number(size)} m/s²"
         if isinstance(load, Force):
             text = format_quantity(size, "force", 4)
         self.amount.set_value(size, text)

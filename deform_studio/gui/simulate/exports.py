@@ -164,5 +164,5 @@ class Exports:
         before = Surface(shown.result.solid.points[whole.rows], whole.faces)
         after = Surface(shown.places(whole.rows), whole.faces, notes=shown.result.warnings)
         use_prompt(self._document, before, after, self._name(part, "bent"))
-        self._document.tell(" ".join([f"The prompt is the deformation, {how}.", *after.notes]))
         self._workspace.go_to.emit("By example")
+        self._document.tell(" ".join([f"The prompt is the deformation, {how}.", *after.notes]))

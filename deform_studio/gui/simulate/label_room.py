@@ -29,7 +29,8 @@ class LabelRoom:
         """The middle of the best box for a label that names this place."""
         middles = place + (half + _GAPS[:, None]) * _WAYS
         middles = np.minimum(np.maximum(middles, half + 2), self._size - half - 2)
-        covered = (np.abs(middles[:, None] - self._busy) < half).all(axis=2).sum(axis=1)
+        across, down = (np.abs(middles[:, [i]] - self._busy[:, i]) < half[i] for i in (0, 1))
+        covered = np.count_nonzero(across & down, axis=1)
         apart = np.abs(middles[:, None] - self._taken[:, 0]) - self._taken[:, 1]
         clashes = (apart < half + 2).all(axis=2).sum(axis=1)
         leaders = np.linalg.norm(np.maximum(np.abs(middles - place) - half, 0), axis=1)

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from PySide6.QtCore import QEvent, QMarginsF, QObject, QPointF, QRectF, QSizeF, Qt
+from PySide6.QtCore import QEvent, QLineF, QMarginsF, QObject, QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from deform_studio.gui.simulate.label_room import LabelRoom
 from deform_studio.gui.theme import current_theme
 from deform_studio.gui.widgets.canvas import Canvas
+from deform_studio.gui.widgets.view import MAIN
 from deform_studio.rendering.glyphs import LOAD_COLOUR, Arrow
 from deform_studio.rendering.layer import spread_rows
 from deform_studio.rendering.study import Marker
@@ -23,7 +24,7 @@ SAMPLES_A_LAYER = 250
 
 @dataclass(frozen=True, eq=False)
 class Tag:
-    """An arrow's label, and a handle on it if it can be dragged."""
+    """An arrow's label, and a handle if it can be dragged. One that is hidden is sketched."""
 
     arrow: Arrow
     text: str
@@ -41,6 +42,7 @@ class Overlay(QWidget):
         self.outline: tuple[str, QRectF] | None = None
         self.banner = ("", "muted")
         self._room = LabelRoom()
+        self._hidden: dict[int, tuple[object, bool]] = {}
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.setStyleSheet("font-size: 12px")
         canvas.installEventFilter(self)
@@ -98,10 +100,14 @@ class Overlay(QWidget):
         anchor, end = self.place_of(tag.arrow.anchor), self.place_of(tag.arrow.end)
         if anchor is None or end is None:
             return
+        if tag.draggable and self._is_hidden(number, (2 * tag.arrow.anchor + tag.arrow.end) / 3):
+            shaft = QLineF(anchor, end) if tag.arrow.pushes else QLineF(end, anchor)
+            painter.setPen(QPen(QColor(LOAD_COLOUR), 1.5))
+            painter.drawLine(shaft)
+            for spread in (-20, 20):
+                barb = QLineF.fromPolar(min(13, shaft.length()), shaft.angle() + spread)
+                painter.drawLine(barb.translated(shaft.p1()))
         if tag.draggable:
-            # The line shows an arrow that the part hides.
-            painter.setPen(QPen(_faint(LOAD_COLOUR, 170), 1.2, Qt.PenStyle.DotLine))
-            painter.drawLine(anchor, end)
             painter.setPen(QPen(QColor(LOAD_COLOUR), 2))
             painter.setBrush(QColor(current_theme().on_accent))
             painter.drawEllipse(end, HANDLE_RADIUS - 2, HANDLE_RADIUS - 2)
@@ -112,7 +118,7 @@ class Overlay(QWidget):
         place, theme = self.place_of(marker.point), current_theme()
         if place is None or not QRectF(self.rect()).contains(place):
             return
-        colour, hidden = getattr(theme, marker.role), self._is_hidden(marker.point)
+        colour, hidden = getattr(theme, marker.role), self._is_hidden(number, marker.point)
         box = self._room_for(number, marker.text, place)
         nearest = QPointF(
             min(max(place.x(), box.left()), box.right()),
@@ -126,11 +132,16 @@ class Overlay(QWidget):
         painter.drawEllipse(place, 4, 4)
         self._paint_pill(painter, box, marker.text, colour)
 
-    def _is_hidden(self, point: np.ndarray) -> bool:
+    def _is_hidden(self, number: int, point: np.ndarray) -> bool:
+        """Looked up again only once the marker has moved by a few pixels."""
         scene = self._canvas.scene
         x, y, depth = scene.project(point[None])[0]
-        hit = scene.pick(x, y)
-        return hit is not None and scene.project(hit.point[None])[0, 2] < depth - HIDDEN_BEYOND
+        where = (self._canvas.link.camera, x // 10, y // 10, len(scene.layers[MAIN].shape.points))
+        if number not in self._hidden or self._hidden[number][0] != where:
+            hit = scene.pick(x, y)
+            surface = scene.project(hit.point[None])[0, 2] if hit else np.inf
+            self._hidden[number] = where, bool(surface < depth - HIDDEN_BEYOND)
+        return self._hidden[number][1]
 
     def _room_for(self, number: int, text: str, place: QPointF) -> QRectF:
         box = QRectF(QPointF(), QSizeF(self.fontMetrics().size(0, text)))

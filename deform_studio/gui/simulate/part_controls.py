@@ -1,11 +1,15 @@
 """The shape, its unit, and the solid that was made of it."""
 
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QSizePolicy
+
 from deform_studio.document import simulation
 from deform_studio.document.document import Document
-from deform_studio.document.simulation import Simulation
+from deform_studio.document.simulation import Part, Simulation
 from deform_studio.document.simulator import Progress
 from deform_studio.elasticity.quantities import LENGTH_UNITS, format_number, parse_quantity
-from deform_studio.geometry.shapes import Solid
+from deform_studio.geometry.shapes import Shape, Solid
 from deform_studio.gui.simulate.quantity import Field
 from deform_studio.gui.widgets.basics import ElidedText, Text, button, row, tip
 from deform_studio.gui.widgets.inputs import Choice, ShapeChoice
@@ -20,9 +24,9 @@ _GUESS_TIP = "The file has no unit, so this one is a guess. Confirm it, or choos
 
 
 class PartControls:
-    def __init__(self, document: Document, section: Section) -> None:
+    def __init__(self, document: Document, section: Section, take: Callable[[Shape], None]) -> None:
         self._document, self._section = document, section
-        self.shape = ShapeChoice(document, lambda shape: simulation.begin(document, shape))
+        self.shape = ShapeChoice(document, take)
         self.detail = Choice(
             {name: name.title() for name in DETAILS},
             lambda name: simulation.edit_part(document, "Change the detail", detail=name),
@@ -36,28 +40,38 @@ class PartControls:
         self.confirm = button(
             "Yes", lambda: self._set_unit(document.state(Simulation).unit), _GUESS_TIP, "segment"
         )
-        self.thickness = Field(document, self._set_thickness, "such as 2 mm")
+        self.thickness = Field(document, self._set_thickness)
         self.fit, self.repairs = Text(role="hint", wrap=True), Text(role="caution", wrap=True)
         self.repairs.setStyleSheet("font-size: 12px")
+        self.take_selected = button(
+            "", lambda: document.selected and take(document.selected), role="primary"
+        )
+        self.take_selected.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        section.add(self.take_selected)
         section.add(row(self.shape, self.detail))
         section.add(row(self.size, None, self.confirm, self.unit, spacing=3))
-        section.add(self.thickness, "Wall", "Makes the shape the middle of a wall this thick.")
+        section.add(
+            self.thickness, "Wall thickness", "Makes the shape the middle of a wall this thick."
+        )
         section.add(self.fit)
         section.add(self.repairs)
 
     def refresh(self, state: Simulation, now: Progress) -> None:
         part, section = state.part, self._section
         self.shape.set_value(part.shape if part else None)
+        self._offer(self._document.selected, part)
         self.unit.set_value(state.unit)
         self.detail.set_value(part.detail if part else "normal")
         self.detail.setVisible(not (part and isinstance(part.shape, Solid)))
         solid = now.body.solid if now.body else None
-        size = describe_size(solid or part.shape, state.unit) if part else "Unit"
+        size = describe_size(now.body or part.shape, state.unit) if part else "Unit"
         self.size.say(*((f"{size}?", "caution") if state.unit_is_guessed else (size, "")))
         self.confirm.setVisible(state.unit_is_guessed)
         thickness = part.thickness if part else None
         section.show_row(self.thickness, bool(thickness) or _WALL_HELPS in now.failure)
         self.thickness.set_value(f"{format_number(thickness, 4)} {state.unit}" if thickness else "")
+        likely = format_number(part.shape.diagonal / 50, 1) if part else "2"
+        self.thickness.setPlaceholderText(f"such as {likely} {state.unit}")
         notes = " ".join(solid.notes) if solid else ""
         self.repairs.setText(notes)
         section.show_row(self.repairs, bool(notes))
@@ -65,6 +79,14 @@ class PartControls:
             self.fit.setText(_fit(solid, state.unit))
             self.fit.setToolTip(tip(describe_solid(solid)))
         section.show_row(self.fit, solid is not None)
+
+    def _offer(self, selected: Shape | None, part: Part | None) -> None:
+        """One click takes the shape that is selected in the library, if it is another."""
+        is_other = selected is not None and not (part and part.shape is selected)
+        self._section.show_row(self.take_selected, is_other)
+        if selected:
+            name = self._document.name_of(selected).replace("&", "&&")
+            self.take_selected.setText(f"Simulate {name}")
 
     def _set_unit(self, unit: str) -> None:
         simulation.set_unit(self._document, unit)

@@ -1,11 +1,10 @@
 """Placing a support or a load with the mouse: by face, by brush and by box."""
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF
 
 from deform_studio.document.simulation import NOWHERE
-from deform_studio.elasticity import Brush, Patch, Region, Support, Union
-from deform_studio.elasticity.sight import Seen
+from deform_studio.elasticity import Brush, Patch, Region, Seen, Support, Union
 from deform_studio.gui.simulate.rest_view import RestView
 from deform_studio.gui.simulate.selection import Selection
 from deform_studio.gui.theme import current_theme
@@ -31,7 +30,6 @@ class Picker:
         selection, view = self._selection, self._view
         tool = selection.tool if view.body else ""
         view.canvas.tool = {"brush": self._paint, "box": self._drag_box}.get(tool)
-        view.canvas.setCursor(Qt.CursorShape.CrossCursor if tool else Qt.CursorShape.ArrowCursor)
         what = "support" if isinstance(selection.condition, Support) else "load"
         hint = f"{HOW[tool]} {WHY[selection.mode].format(what)}" if tool else ""
         if hint != view.overlay.banner[0]:

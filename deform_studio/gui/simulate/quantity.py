@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from deform_studio.document.document import Document
 from deform_studio.gui.widgets.basics import Text, row, tip
-from deform_studio.gui.widgets.inputs import Handle as Handle
+from deform_studio.gui.widgets.inputs import Handle
 from deform_studio.runtime.errors import InputError
 
 STEPS = 200

@@ -65,9 +65,7 @@ class RestView(View):
             self.cutaway = body.cutaway(cut)
             self._show_conditions(body, self.cutaway)
         if state.part:
-            self.caption.setText(
-                describe_size(body.solid if body else state.part.shape, state.unit)
-            )
+            self.caption.setText(describe_size(body or state.part.shape, state.unit))
         self._show_tags()
 
     def preview(self, *tints: Tint) -> None:

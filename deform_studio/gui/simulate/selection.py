@@ -37,14 +37,15 @@ class Selection:
     @property
     def tool(self) -> str:
         """A key of `TOOLS`, or "" while the mouse only turns the view."""
-        return self._tool if hasattr(self.condition, "region") else ""
+        usable = self._index in (None, self.index) and hasattr(self.condition, "region")
+        return self._tool if usable else ""
 
     def choose(self, index: int | None, tool: str = "") -> None:
         self._index, self._tool, self.mode = index, tool, "replace"
         self._document.announce()
 
     def toggle_tool(self, tool: str) -> None:
-        self._tool = "" if tool == self._tool else tool
+        self._tool, self._index = "" if tool == self.tool else tool, self.index
         self._document.announce()
 
     def set_mode(self, mode: str) -> None:

@@ -12,7 +12,7 @@ from deform_studio.elasticity.summary import figure_rows
 from deform_studio.gui.simulate.wording import doubts_about
 from deform_studio.gui.widgets.basics import Text, button, column, holding, row
 from deform_studio.gui.widgets.inputs import Segments
-from deform_studio.rendering.study import ROLES
+from deform_studio.rendering.study import ROLES, verdict_of
 
 PAGES = {"why": "Verdict", "figures": "Figures", "accuracy": "Accuracy"}
 HEIGHT, HEADLINE_WIDTH = 170, 176
@@ -57,21 +57,24 @@ class VerdictCard(QFrame):
         self.pages.setEnabled(now.outcome is not None)
         if now.outcome is None:
             self.word.say("No result" if now.failure or not state.part else "Working…", "muted")
-            for text in (self.reason, self.facts, self.cautions, self.details, self.assumptions):
+            for text in (self.reason, self.facts, self.cautions, self.assumptions):
                 text.say("")
+            self.details.say(now.failure)
             return
-        self._show_headline(now.outcome, now.current)
+        self._show_headline(now.outcome, now.current, state.preset == "bend")
         cautions, details, assumptions = self._page_text(state, now.outcome)
         self.cautions.say(" ".join(cautions))
         self.details.say("\n".join(details))
         self.assumptions.say(assumptions)
 
-    def _show_headline(self, outcome: Outcome, current: bool) -> None:
+    def _show_headline(self, outcome: Outcome, current: bool, proposed: bool) -> None:
         result, verdict = outcome.result, outcome.verdict
-        word, _, reason = (verdict.headline if verdict else "No verdict: no strength").partition(
-            ": "
-        )
-        self.word.say(word, ROLES[verdict.outcome] if verdict and current else "muted")
+        headline = verdict.headline if verdict else "No verdict: the strength is not known"
+        word, _, reason = headline.partition(": ")
+        role = ROLES[verdict.outcome] if verdict and current else "muted"
+        if proposed:  # A load that nobody asked for should neither alarm nor reassure.
+            word, reason, role = "First look", headline, "muted"
+        self.word.say(word, role)
         self.reason.say(reason[0].upper() + reason[1:] if current else "Updating…")
         facts = [f"Moves up to {format_number(result.distance_moved.max())} {result.unit}"]
         if result.mass is not None:
@@ -84,9 +87,17 @@ class VerdictCard(QFrame):
         cautions = list(result.warnings)
         if self._page == "figures":
             return cautions, [f"{label}: {text}" for label, text in figure_rows(result)], ""
+        if self._page == "accuracy" and accuracy:
+            finer = verdict_of(accuracy.finer, outcome.inputs.build_direction)
+            changes = [change.describe() for change in accuracy.changes]
+            again = [f"On the finer mesh: {finer.headline}."] if finer else []
+            return cautions, [accuracy.headline], "\n".join([*again, *changes])
         if self._page == "accuracy":
-            waiting = "Solving on a finer mesh…" if self._simulator.is_checking else UNCHECKED
-            return (cautions, [str(accuracy)], "") if accuracy else (cautions, [], waiting)
+            return (
+                cautions,
+                [],
+                "Solving on a finer mesh…" if self._simulator.is_checking else UNCHECKED,
+            )
         cautions += doubts_about(state, result)
         if verdict is None:
             return cautions, [], NO_STRENGTH

@@ -10,8 +10,7 @@ from deform_studio.elasticity.quantities import parse_quantity
 from deform_studio.gui.simulate.deformed_view import DeformedView
 from deform_studio.gui.simulate.quantity import QuantitySlider
 from deform_studio.gui.widgets.basics import Text, icon_button, row, tip
-from deform_studio.gui.widgets.inputs import Choice
-from deform_studio.gui.widgets.inputs import Handle as Handle
+from deform_studio.gui.widgets.inputs import Choice, Handle
 from deform_studio.rendering.camera import UP_AXES
 from deform_studio.rendering.colours import number
 from deform_studio.rendering.cutaway import Cut
@@ -72,6 +71,8 @@ class ViewBar(QFrame):
             self.quantity.set_options(options := quantities_of(shown.result))
             self.quantity.set_value(chosen.quantity if chosen.quantity in options else "von_mises")
             self.exaggeration.set_value(shown.exaggeration, f"×{number(shown.exaggeration)}")
+        else:
+            self.exaggeration.field.set_value("")
 
     def _type(self, text: str) -> None:
         times = parse_quantity(text.strip("×xX "), "number") if text else None

@@ -57,9 +57,9 @@ def doubts_about(state: Simulation, result: Result) -> list[str]:
     """What the result rests on that the user did not choose."""
     doubts = []
     if state.unit_is_guessed:
-        doubts.append(f"The unit is a guess: is the part {result.study.describe_size()}?")
+        doubts.append(f"Is it {result.study.describe_size()}? The unit is a guess.")
     if state.preset == "bend":
-        doubts.append("The support and the load are only proposed.")
+        doubts.append("The load is only a proposal.")
     if len(state.placed) < len(state.conditions or ()):
         doubts.append("What is not placed yet is left out.")
     return doubts

@@ -50,7 +50,7 @@ class SimulateWorkspace(Workspace):
             box.setStretch(index, 1)
         self.setLayout(layout)
 
-        self.part = PartControls(document, self.add_section("Part"))
+        self.part = PartControls(document, self.add_section("Part"), self.take)
         self.conditions = ConditionControls(
             document, self.add_section("Supports and loads"), self.selection, self.use_ready_study
         )
