@@ -32,7 +32,7 @@ def seconds_to_appear() -> float:
 
 
 class Stopwatch:
-    """Runs a window's event loop, and finds the longest turn of it less the drawing in that turn."""
+    """Runs a window's event loop, and finds its longest turn, less the drawing in that turn."""
 
     def __init__(self) -> None:
         from PySide6.QtCore import QStandardPaths

@@ -30,7 +30,7 @@ def by_example(picture: Path) -> Figures:
     assert setup.before and setup.after and setup.query and setup.score and outcome.score
     prompt = [Subject("Prompt: before", setup.before), Subject("Prompt: after", setup.after)]
     results = [
-        Subject("Query: damaged copy", setup.query, error=setup.score.distances),
+        Subject("Damaged query", setup.query, error=setup.score.distances),
         Subject("Prediction", outcome.prediction.shape, error=outcome.score.distances),
     ]
     write_figure(picture, example_panels(prompt, results), overwrite=True)
@@ -67,7 +67,10 @@ def simulate(picture: Path) -> Figures:
     }
 
 
-DEMONSTRATIONS: dict[str, Callable[[Path], Figures]] = {"by-example": by_example, "simulate": simulate}
+DEMONSTRATIONS: dict[str, Callable[[Path], Figures]] = {
+    "by-example": by_example,
+    "simulate": simulate,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

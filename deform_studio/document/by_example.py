@@ -15,7 +15,7 @@ from deform_studio.geometry.shapes import Shape
 
 # The two kinds of prompt that do not come from the gallery.
 PAIR, LABEL = "pair", "label"
-FIRST_QUERY, FIRST_STRENGTH = "Animal", 0.8
+FIRST_QUERY, FIRST_STRENGTH = "Aeroplane", 0.75
 POINTS_TO_PAINT = 8000
 MAX_LABELS = 64
 Y_UP_SUFFIXES = (".obj", ".glb", ".gltf")

@@ -87,11 +87,10 @@ class Document:
     def kept(self, kind: type[T]) -> T | None:
         return self.kept_values.get(kind)
 
-    def keep(self, value: Any, *, quietly: bool = False) -> None:
+    def keep(self, value: Any) -> None:
         """Hold a result, which should carry the inputs that it answers."""
         self.kept_values[type(value)] = value
-        if not quietly:
-            self.announce()
+        self.announce()
 
     def restore(self, snapshot: Snapshot, kept: Iterable[Any]) -> None:
         """Become another document, with no history."""

@@ -1,12 +1,20 @@
 """The one window: the library, the workspaces, their controls and the status bar."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QSettings, QSize, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QSettings, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QScrollArea, QSplitter, QStackedWidget, QWidget
+from PySide6.QtWidgets import (
+    QApplication,
+    QMainWindow,
+    QScrollArea,
+    QSplitter,
+    QStackedWidget,
+    QWidget,
+)
 
 from deform_studio.document.by_example import first_snapshot
 from deform_studio.document.document import Document
@@ -30,6 +38,7 @@ from deform_studio.rendering.camera import Camera, Outlook
 from deform_studio.rendering.theme import DARK, THEMES
 
 LIBRARY_WIDTH, CONTROLS_WIDTH = 200, 316
+LAYOUT_DEPTH = 8
 
 
 class MainWindow(QMainWindow):
@@ -45,9 +54,7 @@ class MainWindow(QMainWindow):
         self.document.restore(first_snapshot(), ())
         self.workspaces: dict[str, Workspace] = {}
         self._commands: dict[str, list[QAction]] = {}
-        self._refreshing = QTimer(self, singleShot=True, interval=0)
-        self._refreshing.timeout.connect(self._refresh)
-
+        self._refresh_due = False
         self._cameras: dict[str, tuple[Camera, ...]] = {}
         self._may_close = False
         self.files = StudioFiles(self, self._posted.emit)
@@ -65,7 +72,7 @@ class MainWindow(QMainWindow):
         self.menus = Menus(self)
         self._lay_out()
         self.toast = Toast(self._stage)
-        self.document.on_change.append(self._refreshing.start)
+        self.document.on_change.append(self._refresh_soon)
         self.document.on_message.append(self.toast.present)
         self.show_workspace(workspace)
         self._restore_layout()
@@ -79,7 +86,7 @@ class MainWindow(QMainWindow):
     @property
     def is_idle(self) -> bool:
         """Whether the screen shows the document, with no job left to change it."""
-        return not self._refreshing.isActive() and not self.document.jobs.running
+        return not self._refresh_due and not self.document.jobs.running
 
     def show_workspace(self, title: str) -> Workspace:
         """Show the workspace with this title, or the page of this tab that was last in sight."""
@@ -93,8 +100,9 @@ class MainWindow(QMainWindow):
             self._page_switches[title].set_value(title)
         self._stage.setCurrentWidget(self.workspace)
         self._controls.setCurrentIndex(self._stage.currentIndex())
+        self.toast.raise_()
         self.menus.offer(self._commands[title])
-        self._refreshing.start()
+        self._refresh_soon()
         return self.workspace
 
     def open(self, paths: Iterable[str | Path]) -> None:
@@ -134,7 +142,7 @@ class MainWindow(QMainWindow):
         apply_theme(THEMES[name])
         for canvas in self.findChildren(Canvas):
             canvas.redraw()
-        self._refreshing.start()
+        self._refresh_soon()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if carried_files(event.mimeData()):
@@ -153,8 +161,7 @@ class MainWindow(QMainWindow):
         self.files.shut_down()
         QSettings().setValue("geometry", self.saveGeometry())
         QSettings().setValue("panels", self._splitter.saveState())
-        self.document.on_change.clear()
-        self._refreshing.stop()
+        self._refresh_due = False
         self.document.jobs.drop_all()
         for workspace in self.workspaces.values():
             workspace.shut_down()
@@ -167,7 +174,11 @@ class MainWindow(QMainWindow):
             self.close()  # Does nothing within closeEvent, but finishes the job after a save.
 
     def _find_device(self) -> None:
-        self.document.jobs.submit("device", "Starting", start_torch, self.status.show_device)
+        def find() -> None:
+            # Posted from the job itself, so that a Cancel meant for other work does not lose it.
+            self._posted.emit(partial(self.status.show_device, start_torch()))
+
+        self.document.jobs.submit("device", "Starting", find, lambda _: None)
 
     def _place_cameras(self, title: str) -> None:
         links = self.workspaces[title].findChildren(CameraLink)
@@ -205,6 +216,7 @@ class MainWindow(QMainWindow):
         workspace = self.workspaces[title] = build_workspace(title, self.document)
         self._place_cameras(title)
         workspace.go_to.connect(self.show_workspace)
+        workspace.hand_over.connect(lambda to, shape: self.show_workspace(to).take(shape))
         self._commands[title] = workspace.commands()
         scroll = QScrollArea(widgetResizable=True)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -216,20 +228,32 @@ class MainWindow(QMainWindow):
         self._stage.addWidget(workspace)
         self._controls.addWidget(holding(column(*parts, spacing=0), "panel"))
 
+    def _refresh_soon(self) -> None:
+        # A posted call comes before Qt repaints. A timer comes after, and costs a second repaint.
+        if not (self._refresh_due or self._may_close):
+            self._refresh_due = True
+            self._posted.emit(self._refresh)
+
     def _refresh(self) -> None:
+        if not self._refresh_due:
+            return
+        self._refresh_due = False
         name = self.files.path.stem if self.files.path else "Untitled"
         self.setWindowTitle(f"{name}[*] – Deform Studio")
         self.setWindowModified(self.files.modified)
         self.library.refresh()
         self.menus.refresh()
         self.workspace.refresh()
+        # Left to itself, Qt settles one level of nested layouts a repaint, and text jumps about.
+        for _ in range(LAYOUT_DEPTH):
+            QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
 
     def _describe_selected(self) -> None:
         shape = self.document.selected = self.library.selected
         self._facts.setText(
             facts(shape) if shape else "Drag a shape onto a view, or double-click it."
         )
-        self.menus.refresh()
+        self._refresh_soon()
 
     def _run_posted(self, function: Callable[[], None]) -> None:
         function()

@@ -15,6 +15,7 @@ from deform_studio.gui.widgets.section import Section
 # "Tab: Page" makes it one of several pages of a tab.
 WORKSPACES = {
     "By example": "by_example.workspace:ExampleWorkspace",
+    "Prepare": "prepare.workspace:PrepareWorkspace",
     "Simulate: Finite elements": "simulate.workspace:SimulateWorkspace",
     "Train": "train.workspace:TrainWorkspace",
     "Explore: Tasks": "explore.tasks:TasksPage",
@@ -30,6 +31,8 @@ class Workspace(QWidget):
 
     # Asks the window for the workspace with this title.
     go_to = Signal(str)
+    # The same, and has that workspace take a shape.
+    hand_over = Signal(str, object)
 
     def __init__(self, document: Document) -> None:
         super().__init__()

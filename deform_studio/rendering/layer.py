@@ -80,9 +80,9 @@ class Layer:
 
 
 def _spread(shape: Shape, frame: Frame) -> float:
-    """The gap between neighbours on a surface, times the root of their number."""
+    """The size of dots that nearly close a surface, times the root of their number."""
     sample = frame.enter(shape.points[spread_rows(len(shape.points), 1500)])
-    return float(np.median(nearest(sample, sample, 4)[0][:, -1]) * np.sqrt(len(sample)))
+    return float(np.median(nearest(sample, sample, 4)[0][:, -1]) * 1.15 * np.sqrt(len(sample)))
 
 
 def _cells(shape: Shape) -> np.ndarray | None:

@@ -67,6 +67,7 @@ class ExampleViews(QWidget):
         """Say why there is no prediction."""
         self.morphs = []
         for view in (self.prediction, self.rival):
+            view.title.setText("Prediction")
             view.show_notice(text, role)
 
     def show_only(self, query: Shape | None) -> None:
@@ -136,9 +137,7 @@ class ExampleViews(QWidget):
         if setup.query is None:
             return []
         title = (
-            "Query: damaged copy"
-            if setup.truth and setup.query is not setup.inputs.query
-            else "Query"
+            "Damaged query" if setup.truth and setup.query is not setup.inputs.query else "Query"
         )
         subjects = [Subject(title, setup.query, error=setup.score and setup.score.distances)]
         if setup.truth and self.truth.isChecked():
