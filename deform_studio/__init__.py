@@ -14,10 +14,16 @@ _HOMES = {
     "geometry.distances": ("chamfer",),
     "formats": ("read", "read_all", "write"),
     "incontext.loading": ("load_model",),
+    "geometry.table": ("find_table", "remove_table"),
+    "geometry.cropping": ("crop_box", "crop_lasso", "largest_piece", "delete_strays"),
+    "geometry.scaling": ("scale_to_length",),
     "meshing": ("tetrahedralize",),
+    "meshing.underside": ("close_underside",),
     "elasticity": (
-        *("Material", "Study", "Box", "Side", "Patch", "Nodes", "Brush", "Result", "propose"),
+        *("Material", "material_table", "save_material", "Study", "Result", "Verdict"),
+        *("Box", "Side", "Patch", "Nodes", "Brush", "Seen", "Resting", "Union", "Without"),
         *("Fixed", "Sliding", "Displacement", "Force", "Pressure", "Gravity"),
+        *("propose", "find_holes", "standing", "screwed_on", "squeezed"),
     ),
     "pretraining.encoder": ("load_encoder",),
 }

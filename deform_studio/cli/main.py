@@ -4,6 +4,7 @@ Each module has `add_arguments(parser)` and `run(arguments)`, and imports what i
 """
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -27,6 +28,10 @@ TRAIN_FLAG = "--train"
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # a file's name must not end a job by being printed
+        sys.stdout.reconfigure(errors="backslashreplace")
     module, parser, words = _route(words)
     command = import_module(f"deform_studio.cli.{module}")
     command.add_arguments(parser)

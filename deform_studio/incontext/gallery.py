@@ -167,7 +167,7 @@ def _model(task: str, up: str) -> Cloud:
     if task == "denoise":
         cloud = as_cloud(make_shape("knot", 2), 6000)
     else:
-        cloud = sample_evenly(make_shape(*(("teapot", 0) if task else ("chair", 3))), 2400)
+        cloud = sample_evenly(make_shape(*(("aeroplane", 4) if task else ("chair", 3))), 2400)
     return Cloud(np.roll(cloud.points, _axis_turns(up), axis=1))
 
 

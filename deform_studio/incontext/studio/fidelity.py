@@ -20,19 +20,27 @@ def by_surface(before: np.ndarray, answer: np.ndarray, after: np.ndarray) -> flo
     target = Scan(after)
     was, now = (_gap(Scan(points), target, 2.0) for points in (before, answer))
     floor = 0.7 * _gap(*_halves(after), 2.0)
-    return 1.0 if max(was, now) <= 1.3 * floor else _share(was, now, min(floor, was / 2))
+    if max(was, now) <= 1.3 * floor:
+        return 1.0
+    # Squared, as for a variance: noise along the surface cannot be undone, and stays in the gap.
+    return _share(was**2, now**2, min(floor, was / 2) ** 2) * _nearness(now, target)
 
 
 def by_cover(before: np.ndarray, answer: np.ndarray, after: np.ndarray) -> float:
     """For densifying, where every gap counts."""
     target = Scan(after)
     was, now = (_gap(Scan(points), target, 0.0) for points in (before, answer))
-    floor = 0.7 * _gap(*_halves(after), 0.0) * (1 - len(before) / len(after))
-    return _share(was, now, min(floor, 0.8 * was))
+    floor = 0.6 * _gap(*_halves(after), 0.0) * (1 - len(before) / len(after))
+    return _share(was, now, min(floor, 0.8 * was)) * _nearness(now / 2, target)
 
 
 def _share(was: float, now: float, floor: float) -> float:
     return float(np.clip((was - now) / max(was - floor, 1e-12), 0, 1))
+
+
+def _nearness(gap: float, target: Scan) -> float:
+    """Closing most of a wide gap, as between unrelated shapes, is still no reproduction."""
+    return min(1.0, 1.2 * target.spacing / max(gap, 1e-12))
 
 
 def _halves(points: np.ndarray) -> tuple[Scan, Scan]:
