@@ -69,12 +69,19 @@ def _read_entries(path: Path, notes: list[str]) -> list[Entry]:
 
 
 def export(document: Document, shape: Shape, path: Path) -> None:
-    """Write a shape in the background, over any file there: the dialog has asked already."""
+    """Write a shape over any file there: the dialog has asked already."""
+    write_in_background(document, path, lambda: ds.write(path, shape, overwrite=True))
+
+
+def write_in_background(
+    document: Document, path: Path, work: Callable[[], Iterable[str] | None]
+) -> None:
+    """`work` writes the file, and may return sentences on what its format could not hold."""
     document.jobs.submit(
         f"export {path}",
         f"Writing {path.name}",
-        lambda: ds.write(path, shape, overwrite=True),
-        lambda losses: document.tell(" ".join([f"Saved {path}.", *losses])),
+        work,
+        lambda losses: document.tell(" ".join([f"Saved {path}.", *(losses or ())])),
     )
 
 
@@ -104,11 +111,6 @@ def export_results(document: Document, folder: Path) -> None:
             losses += ds.write(
                 next(p for name in names if not (p := folder / name).exists()), entry.shape
             )
-        return list(dict.fromkeys(losses))
+        return [f"It has {len(results)} new files.", *dict.fromkeys(losses)]
 
-    document.jobs.submit(
-        f"export {folder}",
-        "Writing results",
-        write_each,
-        lambda losses: document.tell(" ".join([f"Saved {len(results)} in {folder}.", *losses])),
-    )
+    write_in_background(document, folder, write_each)

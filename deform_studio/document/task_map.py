@@ -79,6 +79,8 @@ def _landmark(task: str, strength: float, number: int) -> Landmark:
     family = list(FAMILIES)[number % len(FAMILIES)]
     shape = sample_evenly(make_shape(family, number), POINTS)
     bare = Cloud(shape.points)
+    before: Shape
+    after: Shape
     if task == LABEL:
         name, before, after = "Label", bare, bare.with_fields(part=shape.fields["part"])
     else:

@@ -56,10 +56,12 @@ class CompareDialog(QDialog):
         figures = comparison.figures if comparison else {}
         self._names.setText("\n".join(figures))
         self._figures.setText("\n".join(map(number, figures.values())))
-        colouring = comparison and Colouring(
-            comparison.distances, Scale("Distance", 0, comparison.top, DISTANCE)
-        )
-        self.view.show_shape(self._shape, Look(colouring))
+        look = Look()
+        if comparison:
+            look = Look(
+                Colouring(comparison.distances, Scale("Distance", 0, comparison.top, DISTANCE))
+            )
+        self.view.show_shape(self._shape, look)
 
     def _keep(self) -> None:
         if self.comparison:

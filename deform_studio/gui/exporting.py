@@ -1,12 +1,11 @@
 """Asking where a shape, a figure or an animation should go, and writing it in the background."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
 from deform_studio.document.document import Document
-from deform_studio.document.library import export
+from deform_studio.document.library import export, write_in_background
 from deform_studio.formats import WRITABLE
 from deform_studio.geometry.shapes import Shape, Solid
 from deform_studio.gui.theme import current_theme
@@ -52,9 +51,3 @@ def export_gif(
         write_in_background(
             document, path, lambda: write_gif(path, frames(), style, overwrite=True)
         )
-
-
-def write_in_background(document: Document, path: Path, work: Callable[[], None]) -> None:
-    document.jobs.submit(
-        f"export {path}", f"Writing {path.name}", work, lambda _: document.tell(f"Saved {path}.")
-    )

@@ -1,19 +1,24 @@
 """The list of open shapes, from which they are dragged onto views."""
 
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
-from PySide6.QtCore import QMimeData, QPoint, Qt, Signal
-from PySide6.QtGui import QColor
+import numpy as np
+from PySide6.QtCore import QMimeData, QPoint, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QIcon, QImage, QPixmap
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu
 
 from deform_studio.document.document import Document
 from deform_studio.document.library import rename
 from deform_studio.document.snapshot import GROUPS, Entry
 from deform_studio.geometry.shapes import Shape
-from deform_studio.gui.theme import icon
 from deform_studio.gui.widgets.basics import tip
 from deform_studio.gui.widgets.drops import carrying
 from deform_studio.rendering.colours import NO_VALUE, number
+from deform_studio.rendering.thumbnail import thumbnail
+
+# Arrays, since a shape may be freed on any thread, and a Qt picture must not be.
+_thumbnails: WeakKeyDictionary[Shape, np.ndarray] = WeakKeyDictionary()
 
 
 class LibraryList(QListWidget):
@@ -24,13 +29,15 @@ class LibraryList(QListWidget):
         self._document = document
         self._library: tuple[Entry, ...] = ()
         self._rows: list[Entry | None] = []
+        self.setIconSize(QSize(26, 26))
+        self.setStyleSheet("::item { padding: 2px 4px }")
         self.setDragDropMode(self.DragDropMode.DragOnly)
         self.setEditTriggers(self.EditTrigger.NoEditTriggers)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.customContextMenuRequested.connect(self._offer_commands)
-        self.itemActivated.connect(lambda: self.selected and self.taken.emit(self.selected))
+        self.itemActivated.connect(self._on_activate)
         self.itemChanged.connect(self._on_rename)
 
     @property
@@ -56,6 +63,10 @@ class LibraryList(QListWidget):
 
     def mimeData(self, items: Sequence[QListWidgetItem]) -> QMimeData:
         return carrying(self.selected) if self.selected else QMimeData()
+
+    def _on_activate(self) -> None:
+        if self.selected:
+            self.taken.emit(self.selected)
 
     def _on_rename(self, item: QListWidgetItem) -> None:
         if entry := self._rows[self.row(item)]:
@@ -87,8 +98,16 @@ def _heading(text: str) -> QListWidgetItem:
     return item
 
 
+def _picture(shape: Shape) -> QIcon:
+    if shape not in _thumbnails:
+        _thumbnails[shape] = thumbnail(shape)
+    pixels = _thumbnails[shape]
+    image = QImage(pixels.data, len(pixels), len(pixels), QImage.Format.Format_RGBA8888)
+    return QIcon(QPixmap.fromImage(image.copy()))
+
+
 def _item(entry: Entry) -> QListWidgetItem:
-    item = QListWidgetItem(icon(type(entry.shape).__name__.lower()), entry.name)
+    item = QListWidgetItem(_picture(entry.shape), entry.name)
     item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
     item.setToolTip(tip(entry.source or entry.name))
     return item

@@ -13,7 +13,7 @@ class StatusBar(QStatusBar):
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()
         self._jobs = jobs
-        self.job, self.device = ElidedText("Ready", "muted"), Text(role="muted")
+        self.job, self.device = ElidedText(role="muted"), Text(role="muted")
         self.progress = QProgressBar(textVisible=False)
         self.progress.setFixedWidth(160)
         self.cancel = button("Cancel", jobs.cancel, "Stop what is running (Esc)")
@@ -35,7 +35,7 @@ class StatusBar(QStatusBar):
         self.progress.setVisible(bool(running))
         self.cancel.setVisible(bool(running))
         if not running:
-            self.job.setText("Ready")
+            self.job.setText("Ready. Ctrl+K finds any command.")
             return
         job = running[-1]
         stage = f": {job.stage}" if job.stage not in ("", job.title) else "…"

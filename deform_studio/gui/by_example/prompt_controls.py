@@ -101,7 +101,9 @@ class PromptControls:
 
     def _tile(self, name: str) -> QToolButton:
         title, description = PROMPTS[name]
-        tile = QToolButton(text=title, checkable=True)
+        tile = QToolButton()
+        tile.setText(title)
+        tile.setCheckable(True)
         tile.setProperty("role", "tile")
         tile.setIcon(icon(name))
         tile.setIconSize(QSize(20, 20))

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QEasingCurve, Qt, QVariantAnimation
-from PySide6.QtWidgets import QSlider, QWidget
+from PySide6.QtCore import QEasingCurve, QVariantAnimation
+from PySide6.QtWidgets import QWidget
 
 from deform_studio.document.by_example import LABEL, ExampleState, edit, set_prompt_side, set_query
 from deform_studio.document.document import Document
@@ -13,7 +13,7 @@ from deform_studio.document.prediction import Answer, Setup
 from deform_studio.geometry.shapes import Shape
 from deform_studio.gui.widgets.basics import Text, button, column, holding, icon_button, row, tip
 from deform_studio.gui.widgets.canvas import CameraLink
-from deform_studio.gui.widgets.inputs import Choice
+from deform_studio.gui.widgets.inputs import Choice, Handle
 from deform_studio.gui.widgets.view import View
 from deform_studio.rendering.camera import UP_AXES
 from deform_studio.rendering.example import Morph, Subject, colour_options, example_panels
@@ -86,7 +86,9 @@ class ExampleViews(QWidget):
 
     def _make_bar(self) -> QWidget:
         document = self._document
-        self.morph = QSlider(Qt.Orientation.Horizontal, maximum=MORPH_STEPS, value=MORPH_STEPS)
+        self.morph = Handle()
+        self.morph.setMaximum(MORPH_STEPS)
+        self.morph.setValue(MORPH_STEPS)
         self.morph.setToolTip(tip("Morph the query into the prediction"))
         self.morph.valueChanged.connect(self._draw_predictions)
         playing = QVariantAnimation(self, startValue=0, endValue=MORPH_STEPS, duration=MORPH_MS)
@@ -139,14 +141,16 @@ class ExampleViews(QWidget):
         title = (
             "Damaged query" if setup.truth and setup.query is not setup.inputs.query else "Query"
         )
-        subjects = [Subject(title, setup.query, error=setup.score and setup.score.distances)]
+        subjects = [
+            Subject(title, setup.query, error=setup.score.distances if setup.score else None)
+        ]
         if setup.truth and self.truth.isChecked():
             subjects = [Subject("Truth", setup.truth)]
         for path, outcome in (
             zip(answer.inputs.models, answer.outcomes, strict=True) if answer else ()
         ):
             title = model_name(path) if path or self.rival.isVisible() else "Prediction"
-            error = outcome.score and outcome.score.distances
+            error = outcome.score.distances if outcome.score else None
             subjects.append(Subject(title, outcome.prediction.shape, outcome.moved, error))
         return subjects
 

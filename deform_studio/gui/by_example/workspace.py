@@ -43,6 +43,7 @@ class ExampleWorkspace(Workspace):
         self.query = ShapeChoice(document, self.take)
         self.damaged = Check("", lambda on: by_example.edit(document, "Damage", damaged=on))
         self._query_section.add(self.query)
+        self._query_section.add(Text("The model does to it what the prompt shows.", "hint"))
         self._query_section.add(self.damaged, tooltip=DAMAGE_TIP)
 
         self.readouts = (Readout(), Readout())
@@ -84,7 +85,7 @@ class ExampleWorkspace(Workspace):
             "Compare with the exact answer" if moves else "Try it on a damaged copy"
         )
         self.damaged.set_value(state.damaged)
-        for control in (self.footer, *self._results.values()):
+        for control in (self.export, self.chain, *self._results.values()):
             control.setEnabled(answer is not None)
         self.views.refresh(state, setup, answer)
         if setup is None and self._predictor.failure:
