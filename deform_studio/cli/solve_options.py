@@ -59,7 +59,7 @@ def add_study_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         f"A REGION is one of:\n{REGION_HELP}\n\nexamples:\n"
         "  deform-studio solve beam.stl --unit mm --material steel --fix x- --force x+ 0 0 -100\n"
-        "  deform-studio solve bracket.stl --unit mm --material PLA --fix holes --hang far 2kg\n"
+        "  deform-studio solve bracket.stl --unit mm --material PLA --fix screws --hang far 2kg\n"
         "  deform-studio solve statue.ply --unit m --material marble --stand"
     )
     group = parser.add_argument_group("material (values are SI, or with a unit such as 210GPa)")

@@ -71,9 +71,8 @@ class Cholesky:
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         """The solution for right-hand sides (unknowns, cases)."""
-        x: np.ndarray = (
-            right.take(self._order, axis=0).astype(self._precision, copy=False).squeeze()
-        )
+        scale = float(np.abs(right).max()) or 1.0  # so that no load is beyond float32's range
+        x: np.ndarray = (right.take(self._order, axis=0) / scale).astype(self._precision).squeeze()
         for own, border, inverse, coupling in self._fronts:
             x[own] = solved = inverse @ x[own]
             x[border] = x.take(border, axis=0) - coupling @ solved
@@ -81,7 +80,7 @@ class Cholesky:
             x[own] = inverse.T @ (x[own] - coupling.T @ x.take(border, axis=0))
         solution = np.empty(x.shape)
         solution[self._order] = x
-        return solution.reshape(right.shape)
+        return scale * solution.reshape(right.shape)
 
 
 def _own_rows(

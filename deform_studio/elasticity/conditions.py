@@ -93,14 +93,20 @@ class Displacement(Support):
 
 @dataclass(frozen=True)
 class Force:
-    """A total force, spread evenly over a region. Components are newtons, or text: "-5 kg"."""
+    """A total force, spread evenly over a region. Components are newtons, or text: "-5 kg".
+
+    One text such as "5 kg" in place of the vector is a weight that pulls towards z-.
+    """
 
     region: Region
     vector: Vector
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "region", as_region(self.region))
-        object.__setattr__(self, "vector", parse_vector(self.vector, "force", "A force"))
+        given: Any = self.vector
+        if isinstance(given, str):
+            given = (0, 0, -parse_quantity(given, "force"))
+        object.__setattr__(self, "vector", parse_vector(given, "force", "A force"))
 
     @classmethod
     def of(cls, region: Region, size: float | str, direction: str | Vector = "z-") -> Self:

@@ -65,6 +65,11 @@ class Material:
                 f"Poisson's ratio must be above −1 and at most {HIGHEST_POISSON}, not "
                 f"{self.poisson:g}. Most solids are near 0.3; for rubber use 0.49."
             )
+        if (self.compressive_strength or self.layer_strength) and not self.has_strength:
+            raise InputError(
+                "A compressive or layer strength alone would miss other ways to fail. Also give a "
+                "yield strength or a tensile strength."
+            )
 
     @classmethod
     def from_lame(cls, lam: float | str, mu: float | str, **others: Any) -> Self:
@@ -104,13 +109,11 @@ class Material:
     @property
     def brittle(self) -> bool:
         """Whether principal stresses, and not von Mises stress, decide when it breaks."""
-        return self.yield_strength is None and bool(
-            self.tensile_strength or self.compressive_strength
-        )
+        return self.yield_strength is None and self.tensile_strength is not None
 
     @property
     def has_strength(self) -> bool:
-        return bool(self.yield_strength or self.brittle or self.layer_strength)
+        return bool(self.yield_strength or self.tensile_strength)
 
     def changed(self, **values: Any) -> "Material":
         """A copy with other values. Give `lam` or `mu`, and `young` and `poisson` follow."""

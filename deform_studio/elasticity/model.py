@@ -22,6 +22,8 @@ from deform_studio.elasticity.sweep import Sweep
 # Rows and columns of the six components of a symmetric tensor: xx, yy, zz, xy, yz, xz.
 TENSOR_ROWS, TENSOR_COLUMNS = np.array([0, 1, 2, 0, 1, 0]), np.array([0, 1, 2, 1, 2, 2])
 DISPLACEMENT, ROTATION, STRESS = slice(0, 3), slice(3, 6), slice(6, 12)
+# A moved support starts as a jump across one layer of cells, whose energy dwarfs the answer's.
+_STRICTER_WHEN_MOVED = 2e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +90,9 @@ class Model:
         u = np.outer(self.holds.moved, moved)
         held, held_rows = unknowns_of(self.solver.held), take_rows(stiffness, self.solver.held)
         right = applied - held_rows.T @ u[held]
-        swept = None if sweep is None else sweep.solve(poisson, right, tolerance)
-        u += self.solver.solve(stiffness, right, tolerance) if swept is None else swept
+        tolerances = tolerance * np.where(moved == 0, 1, _STRICTER_WHEN_MOVED)
+        swept = None if sweep is None else sweep.solve(poisson, right, tolerances)
+        u += self.solver.solve(stiffness, right, tolerances) if swept is None else swept
         self._balance(held, held_rows, u, applied)
         inner = applied.copy()  # K·u
         inner[held] = held_rows @ u

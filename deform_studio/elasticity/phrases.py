@@ -19,7 +19,7 @@ from deform_studio.elasticity.conditions import (
 from deform_studio.elasticity.holes import find_holes
 from deform_studio.elasticity.materials import Material, material_table
 from deform_studio.elasticity.quantities import Vector, parse_direction, parse_quantity
-from deform_studio.elasticity.ready import all_holes, farthest_from
+from deform_studio.elasticity.ready import all_holes, farthest_from, screw_holes
 from deform_studio.elasticity.regions import Box, Nodes, Patch, Region, Side, Union, as_region
 from deform_studio.geometry.shapes import Solid
 from deform_studio.runtime.errors import InputError
@@ -29,6 +29,7 @@ REGION_HELP = """\
   x-:10%                   the outer 10% of that side; 1,1,0 is a slanted side
   box:X0,Y0,Z0,X1,Y1,Z1    the surface between two corners (inf is allowed)
   patch:X,Y,Z[,RADIUS]     the smooth face at a point, such as a hole's wall
+  screws                   of the round holes that run the same way, the widest set
   holes  hole:N            every round hole, or one of --list-holes
   far                      for a load: the spot farthest from the supports
   A/B                      both regions as one"""
@@ -50,8 +51,8 @@ def parse_region(text: str, solid: Solid, supports: Sequence[Support] = ()) -> R
     if "/" in text:
         return Union(tuple(parse_region(part, solid, supports) for part in text.split("/")))
     kind, _, rest = text.strip().lower().partition(":")
-    if kind == "holes" and not rest:
-        return all_holes(solid)
+    if kind in ("holes", "screws") and not rest:
+        return all_holes(solid) if kind == "holes" else screw_holes(solid)
     if kind == "far" and supports:
         return farthest_from(solid, Union(tuple(as_region(one.region) for one in supports)))
     if kind == "hole" and rest.isdecimal():

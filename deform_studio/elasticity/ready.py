@@ -11,7 +11,7 @@ from deform_studio.elasticity.conditions import (
     Resting,
     Support,
 )
-from deform_studio.elasticity.holes import find_holes
+from deform_studio.elasticity.holes import Hole, find_holes
 from deform_studio.elasticity.quantities import (
     STANDARD_GRAVITY,
     Vector,
@@ -25,6 +25,8 @@ from deform_studio.geometry.shapes import Solid
 from deform_studio.runtime.errors import InputError
 
 Setup = tuple[list[Support], list[Load]]
+
+_PARALLEL = 0.98  # the cosine between axes that run the same way
 
 
 def standing(solid: Solid, up: str | Vector = "z+") -> Setup:
@@ -43,9 +45,9 @@ def screwed_on(
 ) -> Setup:
     """Held by its `holes`, with a `load` such as "5 kg" hung `at` a region.
 
-    By default every round hole is held, and the load hangs as far from them as it can.
+    By default the `screw_holes` are held, and the load hangs as far from them as it can.
     """
-    holes = all_holes(solid) if holes is None else as_region(holes)
+    holes = screw_holes(solid) if holes is None else as_region(holes)
     return [Fixed(holes)], [Force.of(at or farthest_from(solid, holes), load, direction)]
 
 
@@ -63,9 +65,18 @@ def squeezed(solid: Solid, force: float | str, axis: str = "z") -> Setup:
 
 def all_holes(solid: Solid) -> Union:
     """The walls of every round hole, as one region."""
-    if not (holes := find_holes(solid)):
-        raise InputError("The part has no round holes. Say where it is held instead.")
-    return Union(tuple(hole.wall for hole in holes))
+    return Union(tuple(hole.wall for hole in _some_holes(solid)))
+
+
+def screw_holes(solid: Solid) -> Union:
+    """The holes that go into one wall: of those that run the same way, the widest set.
+
+    A bracket's other holes carry its load. Holding them too would make it seem far too strong.
+    """
+    holes = _some_holes(solid)
+    sets = [[other for other in holes if abs(hole.axis @ other.axis) > _PARALLEL] for hole in holes]
+    widest = max(sets, key=lambda alike: sum(hole.diameter for hole in alike))
+    return Union(tuple(hole.wall for hole in widest))
 
 
 def farthest_from(solid: Solid, held: Region) -> Patch:
@@ -75,6 +86,12 @@ def farthest_from(solid: Solid, held: Region) -> Patch:
         raise InputError(f"There is nothing to hold at {held.describe()}.")
     farthest = skin.centres[distances_to(skin.centres[faces], skin.centres).argmax()]
     return Patch(tuple(farthest), float(f"{0.1 * skin.diagonal:.2g}"))
+
+
+def _some_holes(solid: Solid) -> list[Hole]:
+    if not (holes := find_holes(solid)):
+        raise InputError("The part has no round holes. Say where it is held instead.")
+    return holes
 
 
 def _contact(solid: Solid, direction: np.ndarray) -> Side:

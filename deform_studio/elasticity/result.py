@@ -15,7 +15,12 @@ from deform_studio.elasticity.elements import element
 from deform_studio.elasticity.exports import export
 from deform_studio.elasticity.materials import Material
 from deform_studio.elasticity.model import DISPLACEMENT, ROTATION, STRESS, Response
-from deform_studio.elasticity.quantities import format_number, format_point, parse_vector
+from deform_studio.elasticity.quantities import (
+    format_number,
+    format_point,
+    format_quantity,
+    parse_vector,
+)
 from deform_studio.elasticity.skin import skin_of
 from deform_studio.elasticity.summary import summarise
 from deform_studio.elasticity.verdict import Verdict, judge
@@ -234,6 +239,11 @@ class Result:
         Returns what the user should be told about the file.
         """
         return export(self, path, overwrite, exaggeration)
+
+    def __repr__(self) -> str:
+        moved, peak = self.distance_moved.max(), format_quantity(self.von_mises.max(), "stress")
+        marked = "; outside linear theory" if self.outside_linear_theory else ""
+        return f"<Result: moves up to {format_number(moved)} {self.unit}, von Mises {peak}{marked}>"
 
     def _safety_factor(self, stress: np.ndarray) -> np.ndarray | None:
         modes = tensors.failure_modes(stress, self.material).values()

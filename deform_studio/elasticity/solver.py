@@ -19,7 +19,7 @@ from deform_studio.runtime.progress import report
 
 # Errors are relative, in the energy norm.
 TOLERANCE = 1e-7
-_WORST_ACCEPTED = 1e-4
+_WORST_ACCEPTED = 1e-3
 _MOST_STEPS = 5000
 # Up to this many unknowns the whole matrix is factorised straight away.
 _SMALL = 12_000
@@ -43,7 +43,10 @@ class Solver:
         self._factorise = mesh.cells.shape[1] == 4 or 3 * len(mesh.nodes) <= _SMALL
 
     def solve(
-        self, stiffness: sparse.bsr_array, forces: np.ndarray, tolerance: float = TOLERANCE
+        self,
+        stiffness: sparse.bsr_array,
+        forces: np.ndarray,
+        tolerance: float | np.ndarray = TOLERANCE,
     ) -> np.ndarray:
         """Displacements (3n, cases) that are zero where held, for forces (3n, cases)."""
         forces = self.project(forces.copy())
@@ -105,7 +108,7 @@ def _iterate(
     precondition: Operator,
     forces: np.ndarray,
     solution: np.ndarray,
-    tolerance: float,
+    tolerance: float | np.ndarray,
     steps: Iterable[int],
 ) -> bool:
     """Improve `solution` in place, all cases together, and say whether it has converged."""
@@ -120,13 +123,13 @@ def _iterate(
         residual -= length * pushed
         smoothed = precondition(residual)
         previous, misfit = misfit, _dot(residual, smoothed)
-        error = relative_errors(residual, smoothed, forces, solution).max()
-        if error <= tolerance:
+        errors = relative_errors(residual, smoothed, forces, solution)
+        if (errors <= tolerance).all():
             # The running residual drifts from the true one when the matrix is nearly singular.
             residual = forces - multiply(solution)
             errors = relative_errors(residual, precondition(residual), forces, solution)
             return bool(errors.max() <= _WORST_ACCEPTED)
-        report("Solving", float(np.clip(np.log(error) / np.log(tolerance), 0, 1)))
+        report("Solving", float(np.min(np.log(errors.clip(tolerance, 1)) / np.log(tolerance))))
         direction = smoothed + _ratio(misfit, previous) * direction
     return False
 
@@ -150,7 +153,7 @@ def _ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def _not_converged() -> StudioError:
     return StudioError(
-        "The solve did not converge, so there is no result. The part may be barely held, or its "
-        "mesh may have nearly flat tetrahedra. Hold it over a larger area, mesh it at another "
-        "detail, or lower a Poisson's ratio that is close to 0.5."
+        "The solve did not converge, so there is no result. The part may be barely held, or a "
+        "thousand times longer than it is thick, or have nearly flat tetrahedra. Hold it over a "
+        "larger area, mesh it at another detail, or lower a Poisson's ratio that is close to 0.5."
     )

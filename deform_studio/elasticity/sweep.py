@@ -27,7 +27,7 @@ class Sweep:
         self._reduced = np.zeros((most, most))  # Vᵀ·Kλ·V
         self._count = 0
 
-    def solve(self, poisson: float, forces: np.ndarray, tolerance: float) -> np.ndarray | None:
+    def solve(self, poisson: float, forces: np.ndarray, tolerance: np.ndarray) -> np.ndarray | None:
         """As `Solver.solve`, or None if the basis is full before the answer is good enough."""
         lam, mu = lame(poisson)
         forces = self._project(forces.copy())

@@ -57,8 +57,10 @@ def failure_modes(
         tension = np.maximum(largest, 0)
         if material.tensile_strength:
             modes["cracking"] = tension, material.tensile_strength
-        if material.compressive_strength:
-            modes["crushing"] = np.maximum(-smallest, 0), material.compressive_strength
+        # Where it is not known, a brittle material is at least as strong pushed as pulled.
+        assumed = material.tensile_strength if material.brittle else None
+        if crushing := material.compressive_strength or assumed:
+            modes["crushing"] = np.maximum(-smallest, 0), crushing
         if material.layer_strength:
             if build_direction is not None:
                 tension = np.maximum(as_matrices(stress) @ build_direction @ build_direction, 0)

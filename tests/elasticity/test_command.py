@@ -10,7 +10,7 @@ import pytest
 
 import deform_studio as ds
 from deform_studio.cli.main import main
-from deform_studio.elasticity import find_holes, screwed_on, standing
+from deform_studio.elasticity import screwed_on, standing
 from deform_studio.elasticity.phrases import solve_line
 from tests.elasticity.solids import block
 
@@ -112,13 +112,19 @@ def test_a_study_gives_its_own_command(figures):
     assert answer["safety_factor"] == pytest.approx(expected.verdict().factor)
 
 
+def test_figure_and_report(figures, tmp_path):
+    figures(f"{STEEL} --figure beam.png --report beam.html")
+    assert (tmp_path / "beam.png").read_bytes().startswith(b"\x89PNG")
+    assert "safety factor" in (tmp_path / "beam.html").read_text(encoding="utf-8")
+
+
 def test_camera_bracket_by_one_line(shared, figures):
     path = shared / "files" / "camera_bracket.stl"
     solid = ds.tetrahedralize(ds.read(path))
-    screws = [hole for hole in find_holes(solid) if abs(hole.diameter - 3.3) < 0.1]
-    setup = screwed_on(solid, "200 g", holes=screws[0].wall | screws[1].wall)
+    setup = screwed_on(solid, "200 g")
+    assert len(setup[0][0].region.parts) == 4  # the screws and their counterbores, not the camera's
     verdict = ds.Study(solid, "mm", *setup).solve("PLA").verdict()
-    line = f"{shlex.quote(str(path))} --unit mm --material PLA --fix hole:7/hole:8 --hang far 200g"
+    line = f"{shlex.quote(str(path))} --unit mm --material PLA --fix screws --hang far 200g"
     answer = figures(line)
     assert answer["verdict"]["outcome"] == verdict.outcome == "holds"
     assert answer["safety_factor"] == pytest.approx(verdict.factor)

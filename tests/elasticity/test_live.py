@@ -44,6 +44,16 @@ def test_live_results_match_fresh_ones(studies, poisson, monkeypatch):
     assert found.strain_energy == pytest.approx(expected.strain_energy, rel=1e-3)
 
 
+def test_a_slender_bar_bent_by_a_moved_support_is_as_accurate():
+    supports = [ds.Fixed(ds.Side("x-")), ds.Displacement(TIP, (None, None, 1))]
+    prepared, fresh = (ds.Study(block((100, 1, 1), (100, 2, 2)), "mm", supports) for _ in range(2))
+    prepared.prepare()
+    found, expected = (study.solve(ds.Material(1e9, 0.41)) for study in (prepared, fresh))
+    assert np.abs(found.stress - expected.stress).max() < 1e-3 * np.abs(expected.stress).max()
+    assert found.reactions[1].force[2] == pytest.approx(3 * 1e3 / 12 / 100**3, rel=0.02)
+    assert found.strain_energy == pytest.approx(expected.strain_energy, rel=1e-3)
+
+
 def test_the_last_solve_is_rescaled_only_where_that_is_exact():
     study = cantilever(block())
     first = study.solve(ds.Material(1e9, 0.3))

@@ -67,6 +67,7 @@ def test_each_pair_of_constants_follows_the_other():
         lambda: ds.Material(1e9, -1),
         lambda: ds.Material(1e9, np.nan),
         lambda: ds.Material(1e9, 0.3, density=-1),
+        lambda: ds.Material(1e9, 0.3, compressive_strength=1e7),
         lambda: ds.Material.from_lame(1e9, 0),
         lambda: ds.Material.from_lame(-1e9, 1e9),
         lambda: ds.Material.named("stel"),
@@ -143,6 +144,7 @@ def test_everything_survives_json_and_the_command_line():
         ds.Force.of(regions[3], "5 kg"),
         ds.Gravity("y-"),
     )
+    assert ds.Force(regions[3], "5 kg") == values[4]
     assert from_plain(json.loads(json.dumps(to_plain(values)))) == values
     assert [parse_region(region_word(region), block()) for region in regions] == regions
 
