@@ -2,7 +2,8 @@
 
 speed    beside the paper's network on one thread, and with ten times the points
 noise    scanner noise, beside outlier removal and a plane fit that is tuned on the truth
-warps    bends, twists and tapers, from one unseen shape to another
+warps    bends, twists and tapers, from one unseen shape to another. The last two columns' prompts
+         are separate samplings, and the last one's query is a third sampling of the same object
 rigid    rigid motions, from a pair that was sampled separately
 
 All but the first read the public sample data in `--shared`.
@@ -167,34 +168,40 @@ def random_warp(task, random):
     )
 
 
+def warp_error(model, before, after, query, truth):
+    """The mean error over the mean displacement. Without a model, copy the nearest displacement."""
+    if model is None:
+        answer = query + (after - before)[nearest(before, query)[1][:, 0]]
+    else:
+        answer = model.predict(before, after, query, "shared").points
+    miss, moved = np.linalg.norm([answer, query] - truth, axis=-1).mean(1)
+    return miss / moved
+
+
 def warps(model, arguments):
-    random = np.random.default_rng(0)
-    print(f"Error over displacement: median (90th percentile) of {arguments.trials} pairs")
-    print(
-        f"{'':24}{'nearest copy':>16}{'matching rows':>16}{'shuffled rows':>16}{'other points':>16}"
-    )
-    for name in WARPED_PACKS:
-        clouds = (
-            load_shapes(arguments.shared / "shapes" / name).subset("test").points().astype(float)
-        )
-        for task in ("bend", "twist", "taper"):
-            errors = []
-            for _ in range(arguments.trials):
-                warp = random_warp(task, random)
-                before, query = clouds[random.choice(len(clouds), 2, replace=False)]
-                after, truth = warp(before), warp(query)
-                halves = np.split(random.permutation(len(before)), 2)
-                prompts = [
-                    (before, after),
-                    (before, random.permutation(after)),
-                    (before[halves[0]], after[halves[1]]),
-                ]
-                answers = [query + (after - before)[nearest(before, query)[1][:, 0]]]
-                answers += [model.predict(*prompt, query, "shared").points for prompt in prompts]
-                moved, *misses = np.linalg.norm([query, *answers] - truth, axis=-1).mean(1)
-                errors.append(np.array(misses) / moved)
-            cells = (f"{a:.1%} ({b:.0%})" for a, b in np.quantile(errors, [0.5, 0.9], axis=0).T)
-            print(f"{Path(name).stem:16}{task:8}" + "".join(f"{cell:>16}" for cell in cells))
+    random, folder = np.random.default_rng(0), arguments.shared / "shapes"
+    packs = [load_shapes(folder / name).subset("test").points(1024) for name in WARPED_PACKS]
+    meshes = [read_mesh(arguments.shared, name) for name in ASYMMETRIC_MESHES]
+    print(f"Error over displacement: median (90th percentile) of {arguments.trials} prompts")
+    titles = ("nearest copy", "matching rows", "shuffled rows", "two scans", "same object")
+    print(f"{'':8}" + "".join(f"{title:>16}" for title in titles))
+    for task in ("bend", "twist", "taper"):
+        errors = []
+        for trial in range(arguments.trials):
+            warp, clouds = random_warp(task, random), packs[trial % len(packs)]
+            before, query = clouds[random.choice(len(clouds), 2, replace=False)].astype(float)
+            mesh = meshes[trial % len(meshes)]
+            first, second, third = (sample_surface(mesh, 8000, seed).points for seed in range(3))
+            cases = [
+                (None, before, warp(before), query),
+                (model, before, warp(before), query),
+                (model, before, random.permutation(warp(before)), query),
+                (model, first, warp(second[:7000]), query),
+                (model, first, warp(second[:7000]), third),
+            ]
+            errors.append([warp_error(*case, warp(case[-1])) for case in cases])
+        cells = (f"{a:.1%} ({b:.0%})" for a, b in np.quantile(errors, [0.5, 0.9], axis=0).T)
+        print(f"{task:8}" + "".join(f"{cell:>16}" for cell in cells))
 
 
 def rigid(model, arguments):

@@ -9,6 +9,7 @@ from deform_studio.geometry.frame import Frame
 from deform_studio.geometry.procedural import make_shape
 from deform_studio.geometry.sampling import area_vectors, sample_surface
 from deform_studio.incontext import gallery
+from deform_studio.incontext.motion.unmatched import fit_unmatched
 
 SURVEY = np.array([639_900.0, 4_851_000.0, 85.0])
 
@@ -33,6 +34,11 @@ def rigid(seed, degrees=50):
 
 def shuffled(points, seed=0):
     return np.random.default_rng(seed).permutation(points)
+
+
+def relative_error(answer, query, truth):
+    miss, moved = (np.linalg.norm(p - truth, axis=1).mean() for p in (answer.points, query))
+    return miss / moved
 
 
 @pytest.mark.parametrize("order", [np.copy, shuffled])
@@ -91,8 +97,7 @@ def test_ready_motions_keep_a_mesh_and_follow_their_formula(model, task, up):
     truth = gallery.damage(task, 0.7, mesh, up).truth.points
     assert np.array_equal(answer.faces, mesh.faces)
     assert np.array_equal(answer.fields["part"], mesh.fields["part"])
-    error, moved = (np.linalg.norm(p - truth, axis=1).mean() for p in (answer.points, mesh.points))
-    assert error < 0.1 * moved
+    assert relative_error(answer, mesh.points, truth) < 0.1
 
 
 def test_a_dent_carries_over_and_leaves_the_rest_alone(model):
@@ -113,8 +118,7 @@ def test_a_bend_is_found_between_separate_scans(model):
         return points + 0.25 * points[:, 2:] ** 2 * [1, 0, 0]
 
     answer = model.predict(before, bend(after), query)
-    error, moved = (np.linalg.norm(p - bend(query), axis=1).mean() for p in (answer.points, query))
-    assert error < 0.3 * moved
+    assert relative_error(answer, query, bend(query)) < 0.3
 
 
 @pytest.mark.parametrize("matrix", [np.diag([1, 2, 3.0]), np.diag([-1, 1, 1.0])])
@@ -147,3 +151,18 @@ def test_unrelated_shapes_are_not_passed_off_as_understood(model):
     chair, animal = (Frame.around(p).enter(p) for p in (cloud("chair"), cloud("aeroplane", 0, 900)))
     assert model.explain(chair, animal).fidelity < 0.7
     assert model.explain(chair, rigid(0)(chair)).fidelity > 0.999
+
+
+@pytest.mark.parametrize("task", ["bend", "twist", "taper"])
+@pytest.mark.parametrize("order", [np.copy, shuffled])
+def test_a_warp_carries_from_a_slender_shape_to_a_bulky_one(model, task, order):
+    prompt, query, warp = cloud("guitar", 1), cloud("teapot"), gallery.TASKS[task].warp
+    answer = model.predict(prompt, order(warp(prompt, 0.6)), query, "shared")
+    assert relative_error(answer, query, warp(query, 0.6)) < 0.1
+
+
+@pytest.mark.parametrize("family", ["animal", "teapot", "chair"])
+def test_a_scan_of_part_of_a_thing_is_not_a_squeeze(family):
+    before, after = (cloud(family, 1, 4000, sampling) for sampling in range(2))
+    after = after[after[:, 0] > np.quantile(after[:, 0], 0.2)]
+    assert fit_unmatched(before, after).kind == "none"

@@ -68,7 +68,7 @@ def open_test_set(path: str | Path, options: Options) -> SampleSet:
     build = _from_authors_folder if dataset.is_authors_folder(path) else _from_shapes
     test_set = build(Path(path).expanduser(), options)
     if options.limit:
-        test_set.notes.append(f"Only the first {options.limit:,} samples of each level are scored.")
+        test_set.notes.append(f"Each level is cut short after sample {options.limit:,}.")
     if options.shuffle:
         test_set.notes.append("Each cloud's rows are shuffled, so before and after do not match.")
     return test_set

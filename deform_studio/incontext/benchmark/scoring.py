@@ -15,6 +15,7 @@ from deform_studio.nn.device import best_device
 from deform_studio.runtime.atomic import atomic_path
 from deform_studio.runtime.errors import InputError, StudioError
 from deform_studio.runtime.progress import report
+from deform_studio.runtime.spreadsheet import as_text
 
 POINT_METRICS, LABEL_METRICS = ("chamfer", "fscore", "emd"), ("miou", "point_miou")
 METRICS = (*POINT_METRICS, *LABEL_METRICS)
@@ -93,11 +94,6 @@ def write_csv(path: str | Path, scores: list[Score], *, overwrite: bool = False)
         writer = csv.writer(file)
         writer.writerow(["task", "index", "level", "shape", "prompt", "method", *METRICS])
         for s in scores:
-            texts = map(_as_text, (s.name, s.prompt_name, s.method))
+            texts = map(as_text, (s.name, s.prompt_name, s.method))
             values = (f"{s.values[m]:.7g}" if m in s.values else "" for m in METRICS)
             writer.writerow([s.task, s.index, s.level, *texts, *values])
-
-
-def _as_text(name: str) -> str:
-    """A name that a spreadsheet will not take for a formula."""
-    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name

@@ -16,7 +16,7 @@ from deform_studio.geometry.sampling import farthest_rows
 # A polynomial is trusted this far from the centre, and held constant beyond.
 _REACH = 1.5
 # How much smaller each further degree's coefficients are expected to be.
-_DECAY = 0.5
+_DECAY = 0.6
 _BUMPS = 160
 _CHUNK = 50_000
 
@@ -41,14 +41,16 @@ class Motion:
                     moved[start : start + _CHUNK] += term(points[start : start + _CHUNK])
         return moved
 
+    def jacobians(self, points: np.ndarray) -> np.ndarray:
+        """The linear part (N, 3, 3) at each point, or (1, 3, 3) where it is the same for all."""
+        if self.kind != "smooth":
+            return self.linear[None]
+        step, moved = 1e-6, self(points)
+        return np.stack([self(points + step * axis) - moved for axis in np.eye(3)], 1) / step
+
     def turn_normals(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """The normals at `points` after the motion, each as long as it was."""
-        jacobian = self.linear[None]
-        if self.kind == "smooth":
-            step, moved = 1e-6, self(points)
-            jacobian = (
-                np.stack([self(points + step * axis) - moved for axis in np.eye(3)], 1) / step
-            )
+        jacobian = self.jacobians(points)
         cofactors = np.cross(np.roll(jacobian, -1, 1), np.roll(jacobian, -2, 1))
         turned = (normals[:, None] @ cofactors)[:, 0] * (-1 if self.mirrors else 1)
         lengths = np.linalg.norm(turned, axis=1, keepdims=True)
@@ -69,7 +71,7 @@ class Polynomial:
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         radii = np.linalg.norm(points, axis=1, keepdims=True)
-        return _monomials(points / np.maximum(radii / _REACH, 1), self.degree) @ self.coefficients
+        return monomials(points / np.maximum(radii / _REACH, 1), self.degree) @ self.coefficients
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +111,8 @@ def fit_smooth(
     It carries a bend or a twist beyond the prompt's own surface, to wherever the query has points.
     """
     rigid = fit_rigid(source, target, weights)
-    priors = _DECAY ** np.maximum(_exponents(degree).sum(1) - 1, 0)
-    basis = _monomials(source, degree) * priors
+    priors = _DECAY ** np.maximum(exponents(degree).sum(1) - 1, 0)
+    basis = monomials(source, degree) * priors
     coefficients = _ridge(basis, target - rigid(source), weights) * priors[:, None]
     return Motion("smooth", rigid.linear, rigid.shift, Polynomial(degree, coefficients))
 
@@ -131,25 +133,27 @@ def _ridge(basis: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.nda
     weighted = basis * weights[:, None]
     normal, right = weighted.T @ basis, weighted.T @ values
     signal = weights @ np.square(values).sum(1) + 1e-300
-    damping = 1e-3
-    for _ in range(3):
+    # Plenty of rows can tell how much is unexplained before any damping hides it. Few cannot.
+    damping = 1e-10 * len(basis) if len(basis) > 2 * len(normal) else 1e-3
+    for _ in range(2):
         solution = solve(normal + damping * np.eye(len(normal)), right, assume_a="pos")
         unexplained = weights @ np.square(values - basis @ solution).sum(1) / signal
         # What is left over is rarely independent from row to row, so more rows do not dilute it.
-        damping = len(basis) * max(0.01 * unexplained, 1e-12)
+        damping = len(basis) * max(5e-4 * unexplained, 1e-12)
     return solution
 
 
 @cache
-def _exponents(degree: int) -> np.ndarray:
+def exponents(degree: int) -> np.ndarray:
+    """The powers (K, 3) of x, y and z in each term of a polynomial, the constant first."""
     return np.array([each for each in product(range(degree + 1), repeat=3) if sum(each) <= degree])
 
 
-def _monomials(points: np.ndarray, degree: int) -> np.ndarray:
+def monomials(points: np.ndarray, degree: int) -> np.ndarray:
     powers = np.ones((degree + 1, 3, len(points)))
     for power in range(degree):
         powers[power + 1] = powers[power] * points.T
-    i, j, k = _exponents(degree).T
+    i, j, k = exponents(degree).T
     return (powers[i, 0] * powers[j, 1] * powers[k, 2]).T
 
 

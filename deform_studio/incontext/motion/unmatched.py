@@ -1,20 +1,28 @@
 """The motion of a pair whose rows have nothing to do with each other, as in two scans."""
 
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
+from itertools import product
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from deform_studio.geometry.neighbours import nearest
-from deform_studio.incontext.motion.maps import STILL, Motion, fit_affine, fit_rigid, fit_smooth
-from deform_studio.incontext.motion.matched import Fit
+from deform_studio.incontext.motion.flexing import flex
+from deform_studio.incontext.motion.maps import STILL, Motion, fit_rigid
+from deform_studio.incontext.motion.matched import fit_matched
 from deform_studio.incontext.motion.scan import Scan
 from deform_studio.runtime.progress import check_cancelled
 
 _SEARCH_ROWS = 96
 _FINALISTS = 4
-_FLEXIBLE_FITS: tuple[Fit, ...] = (fit_affine, *(partial(fit_smooth, degree=n) for n in (2, 4)))
+_DEGREES = (1, 3)
+# In sampling floors: a miss that needs no explaining, and the most that a flexed fit may leave.
+_SETTLED, _MOST_LEFT = 1.15, 1.5
+# Of the miss above the floor, the share that it may leave.
+_SHARE_LEFT = 0.4
+# The overlap from which two scans are taken for parts of one unchanged thing.
+_MOSTLY = 0.9
 # Points closer than this, in the unit ball, are the same point.
 _SAME = 1e-6
 
@@ -41,28 +49,86 @@ def fit_unmatched(before: np.ndarray, after: np.ndarray, most: str = "smooth") -
         best = _better(best, motion, source, target, _margin(source, 0.85))
     if len(source.sample) < 200 or most != "smooth":
         return best.motion
-    floor = _sampling_floor(source, target)
-    trial = best.motion
-    for fit in _FLEXIBLE_FITS:
-        if best.miss < 1.15 * floor:
+    return _loosened(best, source, target)
+
+
+def _loosened(rigid: _Candidate, source: Scan, target: Scan) -> Motion:
+    """An affine or smooth motion, if one explains nearly all that the rigid one leaves."""
+    floor, overlap = _sampling_floor(source, target), _overlap(source, target, rigid.motion)
+    # A scan of part of a thing is not that thing shifted or squeezed, though that may cover more.
+    if rigid.motion is not STILL and rigid.miss > _SETTLED * floor:
+        unmoved = _overlap(source, target, STILL)
+        if unmoved > max(overlap, 0.8 * _MOSTLY):
+            rigid, overlap = _Candidate(STILL, _miss(source, target, STILL)), unmoved
+    best = rigid
+    # A bent shape can fit best upside down, so staying upright is tried first.
+    poses = [STILL] if rigid.motion is STILL else [STILL, rigid.motion]
+    for pose, degree in product(poses, _DEGREES):
+        settled = best.miss < _SETTLED * floor or overlap > _MOSTLY
+        # Rows that were only shuffled can find themselves again, however small the motion.
+        if settled and len(source.points) != len(target.points):
             break
-        trial = _flex(source, target, trial, fit)
+        trial = flex(source, target, _resized(pose, source, target), degree)
+        if exact := _rematched(source.sample, target, trial):
+            return exact
         miss = _miss(source, target, trial)
-        # Enough freedom lays anything on anything, so it must also explain nearly all.
-        if miss - floor < 0.4 * (best.miss - floor) and miss < 1.5 * floor:
+        # Enough freedom lays anything on anything, so it must also keep the shape whole.
+        explains = miss - floor < _SHARE_LEFT * (best.miss - floor) and miss < _MOST_LEFT * floor
+        if explains and not settled and _keeps_volume(source.sample[:256], trial):
             best = _Candidate(trial, miss)
     return best.motion
 
 
+def _resized(pose: Motion, source: Scan, target: Scan) -> Motion:
+    """The pose with the source brought to the target's size and place, if they differ much."""
+    moved = pose(source.sample)
+    scale = max(target.sample.std(0).sum(), _SAME) / max(moved.std(0).sum(), _SAME)
+    offset = np.linalg.norm(target.sample.mean(0) - moved.mean(0))
+    if abs(np.log(scale)) < 0.15 and offset < 0.2:
+        return pose
+    shift = target.sample.mean(0) + (pose.shift - moved.mean(0)) * scale
+    return Motion("affine", pose.linear * scale, shift)
+
+
+def _keeps_volume(points: np.ndarray, motion: Motion) -> bool:
+    """Whether nearly nothing is folded over, or squeezed far more than the rest."""
+    volumes = np.linalg.det(motion.jacobians(points))
+    least, usual = np.quantile(volumes, [0.05, 0.5])
+    return bool(least > 0.1 * usual > 0)
+
+
+def _rematched(points: np.ndarray, target: Scan, motion: Motion) -> Motion | None:
+    """The exact motion of a pair whose rows were only shuffled, if its points find themselves."""
+    # In a separate sampling, about one point in fifteen has another this close.
+    close, found = 0.3 * target.spacing, 0.0
+    for _ in range(8):
+        distances, rows = target.meet(motion(points))
+        sure = distances < close
+        if sure.mean() <= max(found, 0.25):
+            break
+        motion, found = fit_matched(points[sure], target.points[rows[sure]]), sure.mean()
+    return motion if found > 0.9 else None
+
+
+def _overlap(source: Scan, target: Scan, pose: Motion) -> float:
+    """The larger share of either scan that lies on the other, as that one lies on itself."""
+    moved = Scan(pose(source.points))
+    return max(
+        float(np.mean(whole.heights(part.sample) < np.quantile(_own_heights(whole), 0.75))) / 0.75
+        for part, whole in ((moved, target), (target, moved))
+    )
+
+
 def _sampling_floor(source: Scan, target: Scan) -> float:
     """About the miss that the true motion would leave, from sampling and noise alone."""
-    rough = []
-    for scan in (source, target):
-        points = np.random.default_rng(0).permutation(scan.points)
-        rough.append(_typical(Scan(points[::2]).heights(points[1::2][:1024])))
-    half = source.sample[::2], source.sample[1::2]
-    bare = _typical(nearest(*half)[0][:, 0])
-    return 0.7 * (max(rough[1], 0.7 * rough[0]) + 0.15 * bare)
+    bare = 0.7 * _typical(nearest(source.sample[::2], source.sample[1::2])[0][:, 0])
+    return max(_typical(_own_heights(target)), 0.7 * _typical(_own_heights(source))) + 0.15 * bare
+
+
+def _own_heights(scan: Scan) -> np.ndarray:
+    """How high another sampling's points would lie over a scan, judged from its two halves."""
+    points = np.random.default_rng(0).permutation(scan.points)
+    return 0.7 * Scan(points[::2]).heights(points[1::2][:1024])
 
 
 def _margin(source: Scan, usual: float) -> float:
@@ -180,30 +246,6 @@ def _snap(points: np.ndarray, target: Scan, motion: Motion) -> Motion:
     for _ in range(4):
         distances, rows = target.meet(motion(points))
         motion = fit_rigid(points, target.points[rows], _weights(distances))
-    return motion
-
-
-def _flex(source: Scan, target: Scan, motion: Motion, fit: Fit) -> Motion:
-    """Refit to nearest points, taken both ways so that the source cannot shrink onto a part."""
-    points, goals = source.sample[:768], target.sample[:768]
-    if fit is fit_affine:
-        moved = motion(points)
-        scale = goals.std(0).sum() / max(moved.std(0).sum(), _SAME)
-        if abs(np.log(max(scale, _SAME))) > 0.15:
-            shift = goals.mean(0) + (motion.shift - moved.mean(0)) * scale
-            motion = Motion("affine", motion.linear * scale, shift)
-    for iteration in range(16):
-        check_cancelled()
-        moved = motion(points)
-        distances, rows = target.meet(moved)
-        back_distances, back = (found[:, 0] for found in nearest(moved, goals))
-        gaps, normals = target.points[rows] - moved, target.normals(rows)
-        over = (gaps * normals).sum(1, keepdims=True) * normals
-        pulls = np.r_[moved + 0.3 * gaps + 0.7 * over, goals]
-        weights = np.r_[
-            _weights(distances), _weights(back_distances) * (1 if iteration < 10 else 0.3)
-        ]
-        motion = fit(np.r_[points, points[back]], pulls, weights)
     return motion
 
 

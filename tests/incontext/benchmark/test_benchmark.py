@@ -122,3 +122,13 @@ def test_a_folder_of_labelled_shapes_is_a_test_set(tmp_path, evaluate):
     assert result["samples"] == {"labelling": 3}
     assert result["scores"]["labelling"]["classical"]["point_miou"]["mean"] > 20
     assert "no test split" in result["notes"][0]
+
+
+def test_the_shipped_model_is_scored_through_predict(pack, evaluate):
+    words = ("--limit", 1, "--tasks", "registration", "denoising", "--metrics", "chamfer")
+    scores = evaluate("--data", pack, *words)["scores"]
+    sample = samples(pack, "denoising", limit=1)[2]
+    answer = ds.load_model().predict(sample.before, sample.after, sample.query, count=1024)
+    expected = 1000 * ds.chamfer(answer, sample.target)
+    assert scores["denoising"]["model"]["chamfer"]["L3"] == pytest.approx(expected, rel=1e-3)
+    assert scores["registration"]["model"]["chamfer"]["mean"] < 0.01

@@ -92,7 +92,7 @@ def test_the_authors_checkpoint_opens(shallow_network, tmp_path):
     state = shallow_network.state_dict()
     saved = {"base_model": {f"module.{k}": t for k, t in state.items()}, "epoch": 3}
     torch.save(saved | {"metrics": {"loss": np.float64(2.7)}}, tmp_path / "best.pth")
-    opened = network_from(*read_checkpoint(tmp_path / "best.pth")).state_dict()
+    opened = ds.load_model(tmp_path / "best.pth", "cpu").network.state_dict()
     assert all(torch.equal(opened[key], state[key]) for key in state)
 
 
