@@ -35,7 +35,7 @@ class Stopwatch:
     """Runs a window's event loop, and finds its longest turn, less the drawing in that turn."""
 
     def __init__(self) -> None:
-        from PySide6.QtCore import QStandardPaths
+        from PySide6.QtCore import QSettings, QStandardPaths
         from PySide6.QtWidgets import QApplication
 
         from deform_studio.gui.main_window import MainWindow
@@ -52,6 +52,7 @@ class Stopwatch:
         Canvas.paintGL = timed_paint
         QStandardPaths.setTestModeEnabled(True)  # Keeps out of the user's recent files.
         self._app = QApplication([])
+        QSettings().clear()
         self.window = MainWindow()
         self.window.resize(1366, 768)
         self.window.show()
@@ -99,6 +100,10 @@ def main() -> None:
         watch.time("Save a studio file", window.files.save)
         watch.time("Undo", window.document.undo)
         watch.time("Redo", window.document.redo)
+        watch.time("Change the theme", lambda: window.set_theme("light"))
+        for tab in list(window.tabs.buttons)[1:]:
+            watch.time(f"First visit to {tab}", window.tabs.buttons[tab].click)
+        watch.time("Save again", window.files.save)
         window.close()
 
 

@@ -1,6 +1,7 @@
 """What the user has chosen in By example, and the edits that change it."""
 
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -65,8 +66,8 @@ def set_query(document: Document, query: Shape) -> None:
     state, entry = document.state(ExampleState), document.entry_of(query)
     sample = entry is not None and entry.group == SAMPLES
     # The user's own choice of axis stands while the files are of one convention.
-    up = _usual_up(document, query)
-    if not sample and up == _usual_up(document, state.query):
+    up = usual_up(document, query)
+    if not sample and up == usual_up(document, state.query):
         up = state.up
     # A strength that suited one scan's noise would harm a cleaner one.
     strength = None if state.task == "denoise" else state.strength
@@ -116,17 +117,19 @@ def label_fields(shape: Shape) -> list[str]:
     return [name for name, values in shape.fields.items() if holds_labels(values)]
 
 
-def _usual_up(document: Document, shape: Shape | None) -> str:
+def usual_up(document: Document, shape: Shape | None) -> str:
     entry = document.entry_of(shape)
     return "y" if entry and Path(entry.source).suffix.lower() in Y_UP_SUFFIXES else "z"
 
 
 def _sibling(document: Document, shape: Shape) -> Shape:
-    """For a sample, another of its family, since labelling a shape by itself shows nothing."""
+    """For a sample, another with the same parts: labelling a shape by itself shows nothing."""
     if (recipe := recipe_of(document, shape)) is None:
         return shape
     family, seed = recipe
-    return replace(make_shape(family, seed + 1), name=f"Another {family}")
+    others = (make_shape(family, other) for other in count(seed + 1))
+    alike = next(s for s in others if set(s.fields["part"]) == set(shape.fields["part"]))
+    return replace(alike, name=f"Another {family}")
 
 
 def _ready_to_paint(document: Document, shape: Shape, field: str | None) -> Shape:

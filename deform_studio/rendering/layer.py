@@ -43,7 +43,8 @@ def spread_rows(total: int, count: int) -> np.ndarray:
 
 class Layer:
     def __init__(self, shape: Shape, look: Look, frame: Frame) -> None:
-        self.shape, self.look, self.frame = shape, look, frame
+        self.shape, self.look = shape, look
+        self._frame: Frame | None = None
         self.faces = shape.faces if isinstance(shape, Surface | Solid) else None
         count = len(shape.points)
         if self.faces is None:
@@ -58,9 +59,11 @@ class Layer:
 
     def update(self, shape: Shape, look: Look, frame: Frame, theme: Theme) -> None:
         """Show a shape with as many points and the same cells."""
-        self.shape, self.look, self.frame = shape, look, frame
+        placed = shape.points is self.shape.points and frame is self._frame
+        self.shape, self.look, self._frame = shape, look, frame
         for part in self.parts:
-            part.mesh.points = frame.enter(shape.points.take(part.rows, axis=0)).astype(np.float32)
+            if not placed:
+                part.place(shape.points, frame)
             part.paint(look, theme)
 
     def fits(self, shape: Shape) -> bool:
@@ -110,6 +113,17 @@ class _Part:
         style.SetRenderPointsAsSpheres(faces is None and len(rows) < POINTS_IN_MOTION)
         style.SetLighting(faces is not None or len(rows) < POINTS_IN_MOTION)
 
+    def place(self, points: np.ndarray, frame: Frame) -> None:
+        # Frame.enter without its float64 copies, which stall the window at a million points.
+        shown = np.empty((len(self.rows), 3), np.float32)
+        for axis in range(3):
+            np.subtract(self._own(points[:, axis]), frame.centre[axis], out=shown[:, axis])
+        shown /= frame.radius
+        self.mesh.points = shown
+
+    def _own(self, values: np.ndarray) -> np.ndarray:
+        return values if len(values) == len(self.rows) else values[self.rows]
+
     def paint(self, look: Look, theme: Theme) -> None:
         style = self.actor.GetProperty()
         style.SetColor(rgb(look.colour or theme.shape))
@@ -120,7 +134,7 @@ class _Part:
         self.mapper.SetScalarVisibility(look.colouring is not None)
         if look.colouring is None:
             return
-        values, scale = look.colouring.values[self.rows], look.colouring.scale
+        values, scale = self._own(look.colouring.values), look.colouring.scale
         if isinstance(scale, Scale):
             values = scale.fractions(values)
             self.mapper.SetLookupTable(_lookup_table(scale.colour_map))

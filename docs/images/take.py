@@ -38,7 +38,6 @@ window.show_workspace("Explore: Tasks")
 take("explore-tasks")
 space = window.show_workspace("By example")
 window.set_theme("light")
-window.take(next(entry.shape for entry in window.document.library if entry.name == "Chair"))
 space.prompt.tiles["label"].click()
 take("by-example-labels")
 while window.document.undo_steps:

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -62,6 +63,22 @@ def test_a_file_reopens_identical_and_still_shares_its_shapes(snapshot, saved):
     for name, values in original.fields.items():
         np.testing.assert_array_equal(scan.fields[name], values, strict=True)
     assert state.after.volume == pytest.approx(1 / 6)
+
+
+def test_a_file_of_version_1_still_opens():
+    """Every later release must read this sample as it is. Never write it again."""
+    snapshot, (_, answer, viewing, outlook) = read_studio(
+        Path(__file__).with_name("version-1.dstudio")
+    )
+    example, simulation, *_ = snapshot.states
+    assert [entry.name for entry in snapshot.library] == ["scan.ply", "moved", "beam"]
+    assert (example.frame, example.painted.fields["part"].sum()) == ("shared", 30)
+    moved = answer.outcomes[0].prediction.shape.points - example.query.points
+    np.testing.assert_allclose(moved, [[1, 2, 3]] * 60, atol=1e-6)
+    assert simulation.part.shape is snapshot.library[2].shape
+    assert simulation.material.young == 210e9
+    assert simulation.conditions[0] == ds.Fixed(ds.Side("x-"))
+    assert (viewing.exaggeration, outlook.cameras["By example"][0].elevation) == (5, 20)
 
 
 def test_dying_during_a_save_leaves_the_old_file_whole(saved):

@@ -90,7 +90,9 @@ class User:
 
     def switch(self):
         titles = [title for title in WORKSPACES if title != "Train"]
-        self.window.show_workspace(self.dice.choice([*titles, *titles[:2] * 2]))
+        self.window.show_workspace(
+            self.dice.choice([*titles, "By example", "By example", "Simulate"])
+        )
 
     def run_command(self):
         self.window.library.select(self.any_shape())
