@@ -55,7 +55,7 @@ def drag(window: MainWindow, widget: QWidget, start: QPoint, drawn: list[float])
         before, snapshot = len(drawn), window.document.snapshot
         QTest.mouseMove(widget, start + QPoint(offset, 0))
         if window.document.snapshot is not snapshot:
-            wait(lambda count=before: len(drawn) > count)
+            wait(lambda: len(drawn) > before)  # noqa: B023
             times.append(time.perf_counter())
     QTest.mouseRelease(widget, Qt.MouseButton.LeftButton, pos=start)
     wait(lambda: window.is_idle)

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from deform_studio.document.simulation import Condition, Simulation
-from deform_studio.elasticity import Union, find_holes, propose, screwed_on, squeezed, standing
+from deform_studio.elasticity import find_holes, propose, screwed_on, squeezed, standing
 from deform_studio.elasticity.quantities import parse_direction
 from deform_studio.elasticity.ready import Setup
 from deform_studio.geometry.shapes import Solid
-
-PARALLEL = 0.99  # the cosine between axes that run the same way
 
 
 @dataclass(frozen=True)
@@ -17,21 +15,6 @@ class ReadyStudy:
     title: str
     description: str
     setup: Callable[[Solid, Simulation], Setup]
-
-
-def screw_holes(solid: Solid) -> Union | None:
-    """The holes that go into one wall: of those that run the same way, the widest set.
-
-    A bracket's other holes carry its load. Holding them too would make it seem far too strong.
-    """
-    holes = find_holes(solid)
-    sets = [[other for other in holes if abs(hole.axis @ other.axis) > PARALLEL] for hole in holes]
-    widest = max(sets, key=lambda alike: sum(hole.diameter for hole in alike), default=None)
-    return Union(tuple(hole.wall for hole in widest)) if widest else None
-
-
-def _screwed(solid: Solid, state: Simulation) -> Setup:
-    return screwed_on(solid, "1 kg", tuple(-parse_direction(state.up)), holes=screw_holes(solid))
 
 
 READY_STUDIES = {
@@ -48,7 +31,7 @@ READY_STUDIES = {
     "screw": ReadyStudy(
         "Screwed",
         "Held by its screw holes, with 1 kg hung as far from them as it can be.",
-        _screwed,
+        lambda solid, state: screwed_on(solid, "1 kg", tuple(-parse_direction(state.up))),
     ),
     "squeeze": ReadyStudy(
         "Squeezed",
@@ -60,7 +43,7 @@ READY_STUDIES = {
 
 def shelf(solid: Solid) -> Setup:
     """The sample bracket on its wall, with 5 kg hung from its third hole."""
-    return screwed_on(solid, "5 kg", holes=screw_holes(solid), at=find_holes(solid)[-1].wall)
+    return screwed_on(solid, "5 kg", at=find_holes(solid)[-1].wall)
 
 
 def conditions_for(solid: Solid, state: Simulation) -> tuple[Condition, ...]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from deform_studio.document.by_example import usual_up
 from deform_studio.document.document import Document
 from deform_studio.document.snapshot import SAMPLES, Entry
 from deform_studio.elasticity import Load, Material, Support, Union
@@ -83,8 +84,7 @@ def begin(document: Document, shape: Shape) -> None:
     """Study another shape, in the same material."""
     state = document.state(Simulation)
     if state.part is None or state.part.shape is not shape:
-        unit, guessed = likely_unit(shape)
-        fresh = Simulation(Part(shape), unit, guessed, state.up, state.material)
+        fresh = replace(_first_look(document, shape), material=state.material)
         document.change(f"Simulate {document.name_of(shape)}", fresh)
         document.keep(Viewing(viewing(document).quantity))
 
@@ -92,10 +92,14 @@ def begin(document: Document, shape: Shape) -> None:
 def begin_unasked(document: Document) -> None:
     """Start on the shape that is selected in the library, or else on a sample. No step to undo."""
     if shape := document.selected:
-        document.change(None, Simulation(Part(shape), *likely_unit(shape)))
+        document.change(None, _first_look(document, shape))
     else:
         library = document.library_with(Entry(sample := sample_bracket(), SAMPLE_NAME, SAMPLES))
         document.change(None, Simulation(Part(sample), preset="shelf"), library=library)
+
+
+def _first_look(document: Document, shape: Shape) -> Simulation:
+    return Simulation(Part(shape), *likely_unit(shape), usual_up(document, shape))
 
 
 def sample_bracket() -> Surface:

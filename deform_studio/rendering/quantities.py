@@ -6,42 +6,70 @@ from typing import Any
 
 import numpy as np
 
-from deform_studio.elasticity import Result
+from deform_studio.elasticity import Material, Result, tensors
+from deform_studio.elasticity.model import TENSOR_COLUMNS, TENSOR_ROWS
+from deform_studio.elasticity.result import Probe
 from deform_studio.rendering.colours import Colouring, Scale, number
 
 # The largest motion on the screen, as a share of the part's diagonal: wanted, and still readable.
-WANTED_MOTION, READABLE_MOTION = 0.1, (0.012, 0.3)
+LEAST_WANTED_MOTION, READABLE_MOTION = 0.06, (0.012, 0.3)
 _STRESS_UNITS = ((1e9, "GPa"), (1e6, "MPa"), (1e3, "kPa"), (1.0, "Pa"))
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """The `stress` (6, ...) and `displacement` (3, ...) at some places."""
+
+    stress: np.ndarray
+    displacement: np.ndarray
+    material: Material
+
+    @classmethod
+    def at(cls, result: Result, nodes: np.ndarray | None = None) -> "Readings":
+        """At nodes of the study's mesh, or at the solid's own points, which come first there."""
+        rows = slice(len(result.solid.points)) if nodes is None else nodes
+        return cls(
+            result.nodal_stress[:, rows], result.nodal_displacement[:, rows], result.material
+        )
+
+    @classmethod
+    def probed(cls, probe: Probe, material: Material) -> "Readings":
+        return cls(probe.stress[TENSOR_ROWS, TENSOR_COLUMNS], probe.displacement, material)
 
 
 @dataclass(frozen=True)
 class Quantity:
-    """`values` works on a result and on a probe. `kind` is stress, length, strain or factor."""
+    """`kind` is stress, length, strain or factor."""
 
     title: str
     kind: str
-    values: Callable[[Any], Any]
+    values: Callable[[Readings], Any]
 
 
-def _strain(result: Any) -> np.ndarray:
-    """The equivalent strain, which is the plain one in a stretched bar of constant volume."""
-    trace = np.trace(result.strain, axis1=-2, axis2=-1)
-    return np.sqrt(np.maximum((result.strain**2).sum(axis=(-2, -1)) - trace**2 / 3, 0) / 1.5)
+def _strain(at: Readings) -> np.ndarray:
+    return np.abs(tensors.principal(tensors.strain_of(at.stress, at.material))).max(axis=0)
+
+
+def _safety_factor(at: Readings) -> np.ndarray:
+    modes = tensors.failure_modes(at.stress, at.material).values()
+    return np.min([tensors.factor(*mode) for mode in modes], axis=0)
 
 
 QUANTITIES = {
-    "von_mises": Quantity("Von Mises stress", "stress", lambda r: r.von_mises),
+    "von_mises": Quantity("Von Mises stress", "stress", lambda at: tensors.von_mises(at.stress)),
     "displacement": Quantity(
-        "Displacement", "length", lambda r: np.linalg.norm(r.displacement, axis=-1)
+        "Displacement", "length", lambda at: np.linalg.norm(at.displacement, axis=0)
     ),
     "tension": Quantity(
-        "Principal tension", "stress", lambda r: np.maximum(r.principal_stress[..., 0], 0)
+        "Principal tension", "stress", lambda at: np.maximum(tensors.principal(at.stress)[0], 0)
     ),
     "compression": Quantity(
-        "Principal compression", "stress", lambda r: np.maximum(-r.principal_stress[..., 2], 0)
+        "Principal compression",
+        "stress",
+        lambda at: np.maximum(-tensors.principal(at.stress)[2], 0),
     ),
-    "strain": Quantity("Equivalent strain", "strain", _strain),
-    "safety_factor": Quantity("Raw safety factor", "factor", lambda r: r.safety_factor),
+    "strain": Quantity("Largest strain", "strain", _strain),
+    "safety_factor": Quantity("Raw safety factor", "factor", _safety_factor),
 }
 
 
@@ -57,7 +85,7 @@ class Dial:
     @classmethod
     def fitting(cls, result: Result, name: str) -> "Dial":
         quantity = QUANTITIES[name]
-        values = quantity.values(result)
+        values = quantity.values(Readings.at(result))
         if quantity.kind == "factor":
             scale = Scale(quantity.title, 0, round_up(6 * float(values.min())), "RdYlBu")
             return cls(quantity, scale, "", 1.0)
@@ -70,8 +98,8 @@ class Dial:
         scale = Scale(f"{quantity.title} ({unit})", 0, top / size or 1.0, "turbo")
         return cls(quantity, scale, unit, size)
 
-    def colouring(self, result: Result, rows: np.ndarray) -> Colouring:
-        return Colouring(self.quantity.values(result)[rows] / self.size, self.scale)
+    def colouring(self, result: Result, nodes: np.ndarray) -> Colouring:
+        return Colouring(self.quantity.values(Readings.at(result, nodes)) / self.size, self.scale)
 
     def text(self, value: float) -> str:
         return f"{number(value / self.size)} {self.unit}".strip()
@@ -87,15 +115,19 @@ def quantities_of(result: Result) -> dict[str, str]:
 
 
 def fitting_exaggeration(result: Result, present: float | None = None) -> float:
-    """A round factor, never below 1, that shows the motion well. One that still does is kept."""
+    """A round factor that shows the motion well. One that still does is kept."""
     motion = float(result.distance_moved.max() / np.linalg.norm(result.study.size))
     if present is not None and READABLE_MOTION[0] <= motion * present <= READABLE_MOTION[1]:
         return present
-    return max(1.0, round_up(WANTED_MOTION / 1.6 / motion)) if motion else 1.0
+    if not motion or LEAST_WANTED_MOTION <= motion <= READABLE_MOTION[1]:
+        return 1.0
+    return round_up(LEAST_WANTED_MOTION / motion)
 
 
 def exaggeration_text(exaggeration: float) -> str:
-    return "true scale" if exaggeration == 1 else f"exaggerated ×{number(exaggeration)}"
+    if exaggeration == 1:
+        return "true scale"
+    return f"{'exaggerated' if exaggeration > 1 else 'reduced'} ×{number(exaggeration)}"
 
 
 def round_up(value: float) -> float:

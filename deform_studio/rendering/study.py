@@ -3,11 +3,13 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from deform_studio.elasticity import Load, Result, Support, Verdict
+from deform_studio.elasticity.mesh import Mesh
 from deform_studio.elasticity.quantities import format_number
 from deform_studio.geometry.procedural.kit import ball
 from deform_studio.geometry.shapes import Shape, Surface
@@ -22,13 +24,20 @@ from deform_studio.rendering.glyphs import (
     surface_glyphs,
 )
 from deform_studio.rendering.layer import Look
-from deform_studio.rendering.quantities import Dial, exaggeration_text, fitting_exaggeration
+from deform_studio.rendering.quantities import (
+    Dial,
+    Readings,
+    exaggeration_text,
+    fitting_exaggeration,
+)
 from deform_studio.rendering.theme import LIGHT, rgb
 
 INVENTED_COLOUR = "#e879d2"
 OUTSIDE_LINEAR_THEORY = "Outside linear theory"
 # The theme's colour for each outcome of a verdict.
 ROLES = {"holds": "good", "marginal": "caution", "fails": "danger"}
+MOST_FACES_TO_QUARTER = 3000
+_QUARTERS = [[0, 3, 5], [3, 1, 4], [5, 4, 2], [3, 4, 5]]
 # Faces to colour, as a mask over the solid's, and their colour.
 Tint = tuple[np.ndarray, str]
 
@@ -97,11 +106,16 @@ class Deformation:
         body, dial = Body(result.solid), Dial.fitting(result, "von_mises")
         return cls(body, body.cutaway(None), result, verdict, dial, fitting_exaggeration(result))
 
+    @property
+    def triangles(self) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes of the study's mesh that are drawn, and faces that index them."""
+        return _triangles(self.result.study.model.mesh, self.cutaway)
+
     def panel(self, progress: float = 1.0) -> Panel:
         """On its way from rest, which is 0, to the full load. The colours are the full load's."""
-        result, rows = self.result, self.cutaway.rows
-        shape = Surface(self.places(rows, progress), self.cutaway.faces)
-        look = Look(self.dial.colouring(result, rows), edges=self.cutaway.cut is not None)
+        result, (nodes, faces) = self.result, self.triangles
+        shape = Surface(self.places(nodes, progress), faces)
+        look = Look(self.dial.colouring(result, nodes), edges=self.cutaway.cut is not None)
         title = f"Deformed, {exaggeration_text(self.exaggeration)}"
         caption = OUTSIDE_LINEAR_THEORY if result.outside_linear_theory else ""
         return Panel(title, shape, look, self.body.frame, caption)
@@ -109,15 +123,15 @@ class Deformation:
     def frames(self, count: int = 16) -> list[Panel]:
         return [self.panel(step) for step in np.sin(np.linspace(0, np.pi / 2, count)) ** 2]
 
-    def places(self, rows: np.ndarray | int, progress: float = 1.0) -> np.ndarray:
-        """Where these points of the solid are drawn."""
-        motion = progress * self.exaggeration * self.result.displacement[rows]
-        return self.result.solid.points[rows] + motion
+    def places(self, nodes: np.ndarray | int, progress: float = 1.0) -> np.ndarray:
+        """Where these nodes are drawn. The first are the solid's points."""
+        motion = progress * self.exaggeration * self.result.nodal_displacement[:, nodes].T
+        return self.result.study.model.mesh.points[nodes] + motion
 
     def markers(self, progress: float = 1.0) -> list[Marker]:
         """The extreme of the colours, the largest motion, and the weakest place."""
         result, verdict, dial = self.result, self.verdict, self.dial
-        values, kind = dial.quantity.values(result), dial.quantity.kind
+        values, kind = dial.quantity.values(Readings.at(result)), dial.quantity.kind
         worst = int(values.argmin() if kind == "factor" else values.argmax())
         farthest = int(result.distance_moved.argmax())
         moved = f"Moves {format_number(result.distance_moved[farthest])} {result.unit}"
@@ -145,6 +159,15 @@ class Deformation:
                 extras=((Surface(dot.points, dot.faces), Look(colour=LIGHT.text)),),
             )
         return [setup_panel(self.body, self.cutaway, conditions, result.unit), panel]
+
+
+@lru_cache(maxsize=1)
+def _triangles(mesh: Mesh, cutaway: Cutaway) -> tuple[np.ndarray, np.ndarray]:
+    """A coarse mesh is drawn through its mid-edge nodes, or it would lose its neutral axis."""
+    if cutaway.cut or len(cutaway.faces) > MOST_FACES_TO_QUARTER:
+        return cutaway.rows, cutaway.faces
+    nodes, places = np.unique(mesh.faces[:, _QUARTERS], return_inverse=True)
+    return nodes, places.reshape(-1, 3)
 
 
 def verdict_of(result: Result, build_direction: str | ArrayLike | None) -> Verdict | None:

@@ -68,7 +68,11 @@ def test_typed_values_give_the_deflection_of_beam_theory(beam):
 
 @pytest.mark.parametrize(
     ("name", "text", "words"),
-    [("poisson", "0.5", "at most 0.499"), ("young", "stiff", "Cannot read"), ("mu", "-1", "zero")],
+    [
+        ("poisson", "0.5", "at most 0.499"),
+        ("young", "stiff", "Cannot read"),
+        ("mu", "1e-300", "too small"),
+    ],
 )
 def test_an_impossible_value_is_refused_and_nothing_changes(beam, name, text, words):
     field, before = beam.space.material.sliders[name].field, beam.state
@@ -218,7 +222,7 @@ def test_the_cut_shows_tetrahedra_and_the_probe_reads_the_result(beam):
     assert stress == pytest.approx(0.15e6 * beam.state.conditions[1].size, 0.05)
 
     beam.choose(beam.space.bar.cut, "x")
-    beam.space.bar.depth.setValue(25)
+    beam.space.bar.plane.setValue(25)
     beam.settle()
     corners = beam.result.solid.points[view.shown.cutaway.rows][view.shown.cutaway.faces]
     areas = np.linalg.norm(np.cross(*(corners[:, 1:] - corners[:, :1]).swapaxes(0, 1)), axis=1) / 2
@@ -385,3 +389,12 @@ def test_the_camera_bracket_gets_a_verdict_in_under_ten_clicks(bench, shared, ca
     assert figures["safety_factor"] == pytest.approx(verdict.factor, 1e-3)
     assert figures["max_displacement"] == pytest.approx(verdict.largest_displacement, 1e-3)
     assert figures["reaction"][2] == pytest.approx(5 * 9.80665)
+
+
+def test_a_coarse_mesh_shows_its_neutral_axis(bench):
+    bench.take(block((100, 20, 10), (10, 1, 1)))
+    shown = bench.space.deformed.shown
+    rest, values = shown.places(shown.triangles[0], 0), shown.panel().look.colouring.values
+    middle = np.isclose(rest[:, 0], 50)
+    on_axis, outermost = (values[middle & np.isclose(rest[:, 2], z)].mean() for z in (5, 10))
+    assert on_axis < 0.2 * outermost

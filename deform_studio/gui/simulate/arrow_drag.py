@@ -61,7 +61,7 @@ class ArrowDrag(QObject):
     def _grip_at(self, pixel: QPointF) -> _Grip | None:
         for index, force in enumerate(self._selection.conditions):
             arrow = self._view.arrows.get(index)
-            place = arrow and self._view.overlay.place_of(arrow.end)
+            place = self._view.overlay.place_of(arrow.end) if arrow else None
             near = place is not None and (place - pixel).manhattanLength() < 2.5 * HANDLE_RADIUS
             if arrow and near and isinstance(force, Force):
                 return _Grip(index, force, arrow, pixel)

@@ -14,17 +14,19 @@ from deform_studio.elasticity.quantities import (
     format_number,
     format_quantity,
     parse_direction,
-    parse_quantity,
     plain_direction,
 )
-from deform_studio.gui.simulate.quantity import LABEL_WIDTH, Field, QuantitySlider
+from deform_studio.gui.simulate.quantity import LABEL_WIDTH, Field, QuantitySlider, read_quantity
 from deform_studio.gui.simulate.selection import Selection
 from deform_studio.gui.widgets.basics import Text, column, holding, row, tip
 from deform_studio.gui.widgets.inputs import Choice
 from deform_studio.runtime.errors import InputError
 
 AXES = {f"{axis}{sign}": f"Along {shown}{axis}" for axis in "zyx" for sign, shown in ("-−", "++")}
-HELD = {None: "Across the surface", **{f"{axis}+": f"Along {axis}" for axis in "xyz"}}
+HELD: dict[str | None, str] = {
+    None: "Across the surface",
+    **{f"{axis}+": f"Along {axis}" for axis in "xyz"},
+}
 ANGLES = {
     "turn": ("Turn", "Turn. Degrees about z, from +x towards +y.", (-180.0, 180.0)),
     "tilt": ("Tilt", "Tilt. Degrees from level: −90 is along −z.", (-90.0, 90.0)),
@@ -108,7 +110,7 @@ class ConditionEditor(QWidget):
     def _type(self, text: str) -> None:
         load = self._selection.condition
         kind: Any = {Force: "force", Pressure: "stress"}.get(type(load), "acceleration")
-        if not (size := parse_quantity(text, kind)):
+        if not (size := read_quantity(text, kind)):
             raise InputError("A load of zero does nothing. Remove it instead.")
         self._resize(size)
 
@@ -120,7 +122,7 @@ class ConditionEditor(QWidget):
             self._set_vector("Resize the load", load, size * parse_direction(_vector(load)))
 
     def _set_angle(self, name: str, degrees: float | str) -> None:
-        self._angles[name] = parse_quantity(str(degrees).removesuffix("°"), "number")
+        self._angles[name] = read_quantity(str(degrees).removesuffix("°"), "number")
         turn, tilt = np.radians([self._angles["turn"], self._angles["tilt"]])
         way = np.array([np.cos(turn) * np.cos(tilt), np.sin(turn) * np.cos(tilt), np.sin(tilt)])
         self._aim(way.round(15))
@@ -138,7 +140,7 @@ class ConditionEditor(QWidget):
         if isinstance(support := self._selection.condition, Displacement):
             metres, parts = LENGTH_UNITS[self._unit], list(support.vector)
             free = text.lower() in ("", "free")
-            parts[axis] = None if free else parse_quantity(text, "length", metres) / metres
+            parts[axis] = None if free else read_quantity(text, "length", metres) / metres
             self._selection.change("Change the displacement", vector=tuple(parts))
 
 

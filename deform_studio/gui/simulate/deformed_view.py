@@ -14,7 +14,7 @@ from deform_studio.gui.simulate.overlay import Overlay
 from deform_studio.gui.widgets.canvas import CameraLink
 from deform_studio.gui.widgets.view import View
 from deform_studio.rendering.cutaway import Body
-from deform_studio.rendering.quantities import Dial, fitting_exaggeration, quantities_of
+from deform_studio.rendering.quantities import Dial, Readings, fitting_exaggeration, quantities_of
 from deform_studio.rendering.study import Deformation, Marker
 from deform_studio.runtime.errors import InputError
 
@@ -107,7 +107,8 @@ class DeformedView(View):
             f"Moves {format_number(float(np.linalg.norm(probe.displacement)))} {unit}",
         ]
         if dial.quantity.kind != "length":
-            lines.insert(1, f"{dial.quantity.title} {dial.text(dial.quantity.values(probe))}")
+            value = dial.quantity.values(Readings.probed(probe, shown.result.material))
+            lines.insert(1, f"{dial.quantity.title} {dial.text(value)}")
         place = probe.point + progress * shown.exaggeration * probe.displacement
         return [Marker(place, "\n".join(lines), "accent")]
 
@@ -115,9 +116,11 @@ class DeformedView(View):
         """A click on the part pins the probe there, and a click beside it takes it away."""
         hit, shown, place = self.scene.pick(x, y), self.shown, None
         if shown and self.shape and hit and hit.face is not None:
-            corners = shown.cutaway.faces[hit.face]
-            drawn = self.shape.points[corners]
-            rest = shown.result.solid.points[shown.cutaway.rows[corners]]
+            nodes, faces = shown.triangles
+            drawn, rest = (
+                self.shape.points[faces[hit.face]],
+                shown.places(nodes[faces[hit.face]], 0),
+            )
             shares = np.linalg.lstsq((drawn[1:] - drawn[0]).T, hit.point - drawn[0], rcond=None)[0]
             place = tuple((rest[0] + shares @ (rest[1:] - rest[0])).tolist())
         look(self._document, probe=place)

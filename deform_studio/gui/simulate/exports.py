@@ -1,6 +1,7 @@
 """Every way in which a result leaves the workspace."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from PySide6.QtWidgets import QApplication, QMenu, QPushButton
 
 import deform_studio as ds
 from deform_studio.document.by_example import use_prompt
+from deform_studio.document.library import write_in_background
 from deform_studio.document.simulation import Part, Simulation
 from deform_studio.document.simulator import Simulator
 from deform_studio.document.study_scripts import study_command, study_script
@@ -71,8 +73,9 @@ class Exports:
         self.footer = holding(row(self.prompt, self.export, margins=(14, 10, 14, 10)))
 
     def set_enabled(self, enabled: bool) -> None:
-        for control in (self.footer, *self.commands.values()):
-            control.setEnabled(enabled)
+        self.footer.setEnabled(enabled)
+        for action in self.commands.values():
+            action.setEnabled(enabled)
 
     @property
     def _state(self) -> Simulation:
@@ -92,14 +95,8 @@ class Exports:
         self, name: str, kinds: dialogs.Kinds, write: Callable[[Path], Sequence[str] | None]
     ) -> None:
         """`write` runs in the background, and may return sentences for the user."""
-        document = self._document
         if path := dialogs.ask_save(self._workspace, "Export", name, kinds):
-            document.jobs.submit(
-                f"export {path}",
-                f"Writing {path.name}",
-                partial(write, path),
-                lambda notes: document.tell(" ".join([f"Saved {path}.", *(notes or ())])),
-            )
+            write_in_background(self._document, path, partial(write, path))
 
     def _report(self, shown: Deformation, part: Part) -> None:
         write = partial(
@@ -160,9 +157,10 @@ class Exports:
             self._document.tell("Copied.")
 
     def _prompt(self, shown: Deformation, part: Part) -> None:
-        whole, how = shown.body.cutaway(None), exaggeration_text(shown.exaggeration)
-        before = Surface(shown.result.solid.points[whole.rows], whole.faces)
-        after = Surface(shown.places(whole.rows), whole.faces, notes=shown.result.warnings)
+        nodes, faces = replace(shown, cutaway=shown.body.cutaway(None)).triangles
+        before = Surface(shown.places(nodes, 0), faces)
+        after = Surface(shown.places(nodes), faces, notes=shown.result.warnings)
+        how = exaggeration_text(shown.exaggeration)
         use_prompt(self._document, before, after, self._name(part, "bent"))
         self._workspace.go_to.emit("By example")
         self._document.tell(" ".join([f"The prompt is the deformation, {how}.", *after.notes]))

@@ -9,8 +9,8 @@ from deform_studio.document.simulation import Simulation, edit
 from deform_studio.elasticity import Material, material_table, save_material
 from deform_studio.elasticity.live import POISSON_RANGE
 from deform_studio.elasticity.materials import lame, shipped_materials
-from deform_studio.elasticity.quantities import format_number, format_quantity
-from deform_studio.gui.simulate.quantity import Field, QuantitySlider
+from deform_studio.elasticity.quantities import Kind, format_number, format_quantity
+from deform_studio.gui.simulate.quantity import Field, QuantitySlider, read_quantity
 from deform_studio.gui.widgets import dialogs
 from deform_studio.gui.widgets.basics import Text, button, column, row
 from deform_studio.gui.widgets.inputs import Choice
@@ -30,7 +30,11 @@ STRENGTHS = {
     "compressive_strength": ("Crushes at", "For a brittle one, judged by principal compression."),
     "layer_strength": ("Layers part at", "For a print: the tension that pulls its layers apart."),
 }
-LAYERS = {None: "Lying the worst way", **{axis: f"Stacked along {axis}" for axis in "xyz"}}
+KINDS: dict[str, Kind] = {"poisson": "number", "density": "density"}
+LAYERS: dict[str | None, str] = {
+    None: "Lying the worst way",
+    **{axis: f"Stacked along {axis}" for axis in "xyz"},
+}
 CHANGED = object()
 # λ over μ at the highest Poisson's ratio that sliders reach.
 _HIGHEST_RATIO = lame(POISSON_RANGE[1])[0] / lame(POISSON_RANGE[1])[1]
@@ -109,7 +113,8 @@ class MaterialControls:
         edit(self._document, label, merge=True, material=material.changed(**{name: value}))
 
     def _type(self, name: str, text: str) -> None:
-        value = None if name in STRENGTHS and not text else text
+        kind = KINDS.get(name, "stress")
+        value = None if name in STRENGTHS and not text else read_quantity(text, kind)
         edit(self._document, "Edit the material", material=self._material.changed(**{name: value}))
 
     def _save(self) -> None:

@@ -8,9 +8,9 @@ from deform_studio.document import simulation
 from deform_studio.document.document import Document
 from deform_studio.document.simulation import Part, Simulation
 from deform_studio.document.simulator import Progress
-from deform_studio.elasticity.quantities import LENGTH_UNITS, format_number, parse_quantity
+from deform_studio.elasticity.quantities import LENGTH_UNITS, format_number
 from deform_studio.geometry.shapes import Shape, Solid
-from deform_studio.gui.simulate.quantity import Field
+from deform_studio.gui.simulate.quantity import Field, read_quantity
 from deform_studio.gui.widgets.basics import ElidedText, Text, button, row, tip
 from deform_studio.gui.widgets.inputs import Choice, ShapeChoice
 from deform_studio.gui.widgets.section import Section
@@ -44,7 +44,7 @@ class PartControls:
         self.fit, self.repairs = Text(role="hint", wrap=True), Text(role="caution", wrap=True)
         self.repairs.setStyleSheet("font-size: 12px")
         self.take_selected = button(
-            "", lambda: document.selected and take(document.selected), role="primary"
+            "", lambda: take(document.selected) if document.selected else None, role="primary"
         )
         self.take_selected.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         section.add(self.take_selected)
@@ -93,7 +93,7 @@ class PartControls:
 
     def _set_thickness(self, text: str) -> None:
         metres = LENGTH_UNITS[self._document.state(Simulation).unit]
-        thickness = parse_quantity(text, "length", metres) / metres if text else None
+        thickness = read_quantity(text, "length", metres) / metres if text else None
         if thickness is not None and thickness <= 0:
             raise InputError(f"A wall must be thicker than zero, not {text}.")
         simulation.edit_part(self._document, "Set the wall thickness", thickness=thickness)

@@ -109,9 +109,10 @@ class Picker:
                 self._view.at_focus(*place.toTuple())
                 for place in (box.topLeft(), box.topRight(), box.bottomLeft())
             )
-            vectors = (eye, corner, right - corner, below - corner)
             among = body.left_by(cutaway.cut) if cutaway.cut else None
-            region = Seen(*(tuple(vector) for vector in vectors), among)  # type: ignore[call-arg]
+            region = Seen(
+                tuple(eye), tuple(corner), tuple(right - corner), tuple(below - corner), among
+            )
             self._place(body, region, self._selection.mode)
 
     def _place(self, body: Body, picked: Region, mode: str) -> None:

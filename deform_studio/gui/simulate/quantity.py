@@ -8,12 +8,23 @@ from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from deform_studio.document.document import Document
+from deform_studio.elasticity.quantities import Kind, parse_quantity
 from deform_studio.gui.widgets.basics import Text, row, tip
 from deform_studio.gui.widgets.inputs import Handle
 from deform_studio.runtime.errors import InputError
 
 STEPS = 200
 LABEL_WIDTH, FIELD_WIDTH = 62, 88
+# No real quantity lies beyond this or its inverse, and products of those that do overflow.
+LARGEST = 1e15
+
+
+def read_quantity(text: str, kind: Kind, bare: float = 1.0) -> float:
+    """What a field's text stands for, in SI units."""
+    value = parse_quantity(text, kind, bare)
+    if value and not 1 / LARGEST <= abs(value) <= LARGEST:
+        raise InputError(f"{text} is too {'large' if abs(value) > 1 else 'small'} to work with.")
+    return value
 
 
 class Field(QLineEdit):

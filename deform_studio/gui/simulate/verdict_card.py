@@ -42,10 +42,9 @@ class VerdictCard(QFrame):
         self.details.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         scroll = QScrollArea(widgetResizable=True)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        scroll.setWidget(
-            holding(column(self.cautions, self.details, self.assumptions, None, spacing=3))
-        )
-        for backdrop in (scroll.viewport(), scroll.widget()):
+        page = holding(column(self.cautions, self.details, self.assumptions, None, spacing=3))
+        scroll.setWidget(page)
+        for backdrop in (scroll.viewport(), page):
             backdrop.setAutoFillBackground(False)
         right = column(row(self.pages, None, self.retry, self.check), scroll)
         self.setLayout(row(headline, right, spacing=14, margins=(16, 10, 10, 10)))

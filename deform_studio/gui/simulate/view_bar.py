@@ -6,9 +6,8 @@ from PySide6.QtWidgets import QFrame
 
 from deform_studio.document.document import Document
 from deform_studio.document.simulation import Simulation, look, set_up, viewing
-from deform_studio.elasticity.quantities import parse_quantity
 from deform_studio.gui.simulate.deformed_view import DeformedView
-from deform_studio.gui.simulate.quantity import QuantitySlider
+from deform_studio.gui.simulate.quantity import QuantitySlider, read_quantity
 from deform_studio.gui.widgets.basics import Text, icon_button, row, tip
 from deform_studio.gui.widgets.inputs import Choice, Handle
 from deform_studio.rendering.camera import UP_AXES
@@ -17,7 +16,7 @@ from deform_studio.rendering.cutaway import Cut
 from deform_studio.rendering.quantities import QUANTITIES, quantities_of
 from deform_studio.runtime.errors import InputError
 
-CUTS = {None: "No cut", **{axis: f"Cut {axis}" for axis in "xyz"}}
+CUTS: dict[str | None, str] = {None: "No cut", **{axis: f"Cut {axis}" for axis in "xyz"}}
 EXAGGERATION_TIP = "Exaggeration. Type 1 for true scale, or nothing to let it follow the result."
 
 
@@ -44,17 +43,17 @@ class ViewBar(QFrame):
         self.cut = Choice(CUTS, self._cut)
         self.cut.setToolTip(tip("Cut the part open, to see its inside and its tetrahedra"))
         self.cut.setFixedWidth(86)
-        self.depth = Handle()
-        self.depth.setRange(1, 99)
-        self.depth.setToolTip(tip("Move the cutting plane"))
-        self.depth.valueChanged.connect(self._move_cut)
+        self.plane = Handle()
+        self.plane.setRange(1, 99)
+        self.plane.setToolTip(tip("Move the cutting plane"))
+        self.plane.valueChanged.connect(self._move_cut)
         self.up = Choice({up: up.upper() for up in UP_AXES}, lambda up: set_up(document, up))
         self.up.setToolTip(tip("Which way is up, for the view, for weights and for ready studies"))
         self.up.setFixedWidth(62)
         fit = icon_button("fit", lambda: link.set_camera(link.camera.fitted()), "Fit (F)")
-        items = (self.play, self.exaggeration, self.quantity, self.cut, self.depth)
+        items = (self.play, self.exaggeration, self.quantity, self.cut, self.plane)
         bar = row(*items, Text("Up", "muted"), self.up, fit, spacing=8, margins=(6, 5, 6, 5))
-        bar.setStretchFactor(self.depth, 1)
+        bar.setStretchFactor(self.plane, 1)
         bar.setStretchFactor(self.exaggeration, 3)
         self.setLayout(bar)
 
@@ -63,8 +62,8 @@ class ViewBar(QFrame):
         self.up.set_value(state.up)
         self.play.setChecked(self._view.playing)
         self.cut.set_value(chosen.cut.side[0] if chosen.cut else None)
-        self.depth.setEnabled(chosen.cut is not None)
-        self.depth.setValue(round(100 * chosen.cut.share) if chosen.cut else 50)
+        self.plane.setEnabled(chosen.cut is not None)
+        self.plane.setValue(round(100 * chosen.cut.share) if chosen.cut else 50)
         for control in (self.play, self.exaggeration, self.quantity):
             control.setEnabled(shown is not None)
         if shown:
@@ -75,7 +74,7 @@ class ViewBar(QFrame):
             self.exaggeration.field.set_value("")
 
     def _type(self, text: str) -> None:
-        times = parse_quantity(text.strip("×xX "), "number") if text else None
+        times = read_quantity(text.strip("×xX "), "number") if text else None
         if times is not None and times <= 0:
             raise InputError(f"The exaggeration must be above zero, not {text}.")
         look(self._document, exaggeration=times)
