@@ -123,6 +123,7 @@ def stock_sfepy(solid):
     """As in sfepy's own linear elasticity examples: global assembly, and SciPy's SuperLU."""
     from sfepy import discrete
     from sfepy.discrete import fem
+    from sfepy.discrete.common.region import Region
     from sfepy.discrete.conditions import Conditions, EssentialBC
     from sfepy.mechanics.matcoefs import stiffness_from_lame
     from sfepy.solvers.ls import ScipyDirect
@@ -138,15 +139,19 @@ def stock_sfepy(solid):
         mesh = fem.Mesh.from_data("part", solid.points, None, cells, [np.zeros(len(tets))], ["3_4"])
         domain = fem.FEDomain("domain", mesh)
         part = domain.create_region("part", "all")
+        facets = np.sort(domain.cmesh.get_conn(2, 0).indices.reshape(-1, 3), axis=1)
+        number = {tuple(facet): row for row, facet in enumerate(facets.tolist())}
         clamp, tip = (
-            domain.create_region(
+            Region.from_facets(
+                np.sort([number[tuple(sorted(face))] for face in faces.tolist()]).astype(np.uint32),
+                domain,
                 name,
-                "vertices by chosen *f vertices of surface",
-                "facet",
-                functions={"chosen": lambda points, domain, faces=faces: np.unique(faces)},
             )
             for name, faces in ends.items()
         )
+        for region in (clamp, tip):
+            region.update_shape()
+            domain.regions.append(region)
         field = fem.Field.from_args("field", np.float64, "vector", part, approx_order=2)
         u = discrete.FieldVariable("u", "unknown", field)
         v = discrete.FieldVariable("v", "test", field, primary_var_name="u")

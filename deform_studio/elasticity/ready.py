@@ -26,7 +26,7 @@ from deform_studio.runtime.errors import InputError
 
 Setup = tuple[list[Support], list[Load]]
 
-_PARALLEL = 0.98  # the cosine between axes that run the same way
+_PARALLEL = 0.99  # the cosine between axes that run the same way
 
 
 def standing(solid: Solid, up: str | Vector = "z+") -> Setup:

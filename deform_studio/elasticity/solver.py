@@ -23,10 +23,11 @@ _WORST_ACCEPTED = 1e-3
 _MOST_STEPS = 5000
 # Up to this many unknowns the whole matrix is factorised straight away.
 _SMALL = 12_000
-_PATIENCE = 70
+_PATIENCE = 70  # steps in which two levels finish on nearly every mesh
 # A step takes about as long as this many of the factorisation's operations, per block and case.
 _FLOPS_PER_BLOCK = 600
-_MOST_ENTRIES = 2.5e8  # 2 GB
+_MOST_ENTRIES = 2.5e8  # of a whole factor: 2 GB
+_FEWEST_ENTRIES_A_NODE = 1000  # even in a thin plate
 # Cells of lower quality than this, where 1 is a regular tetrahedron, join the coarse level whole.
 _SLIVER = 0.25
 
@@ -62,7 +63,7 @@ class Solver:
 
         try:
             if not self._factorise:
-                # Reading the factor is half of what a step costs, so it is kept short at first.
+                # Reading the factor is much of what a step costs, so float32 is tried first.
                 if converges(self._coarse, np.float32, self._patience(stiffness, forces.shape[1])):
                     return solution
                 self._factorise = self.can_factorise
@@ -76,7 +77,7 @@ class Solver:
     @property
     def can_factorise(self) -> bool:
         """Whether a factor of the whole matrix fits in a modest memory."""
-        return len(self._mesh.nodes) <= _MOST_ENTRIES / 1000 and (
+        return len(self._mesh.nodes) * _FEWEST_ENTRIES_A_NODE <= _MOST_ENTRIES and (
             self.whole.plan.entries <= _MOST_ENTRIES
         )
 

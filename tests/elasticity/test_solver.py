@@ -1,13 +1,17 @@
 """Assembly, the factorisation, and meshes that are hard to solve."""
 
+from threading import Event
+
 import numpy as np
 import pytest
 from scipy.sparse.linalg import spsolve
 
 import deform_studio as ds
-from deform_studio.elasticity import LinearElements, solver
+from deform_studio.elasticity import LinearElements, blocks, solver
 from deform_studio.elasticity.materials import lame
 from deform_studio.elasticity.mesh import Mesh
+from deform_studio.runtime.errors import Cancelled
+from deform_studio.runtime.progress import watch
 from tests.elasticity.solids import block, cantilever
 
 
@@ -89,6 +93,24 @@ def test_no_convergence_is_an_error(monkeypatch):
         monkeypatch.setattr(solver, name, 2)
     with pytest.raises(ds.StudioError, match="did not converge"):
         cantilever(block()).solve("steel")
+
+
+def test_products_spread_over_threads_are_the_same(monkeypatch):
+    monkeypatch.setattr(blocks, "_BLOCKS_PER_THREAD", 100)
+    blas, _ = blocks._blas()
+    monkeypatch.setattr(blocks, "_blas", lambda: (blas, 3))
+    matrix = cantilever(block()).model.assembly.stiffness(1, 1)
+    vectors = np.random.default_rng(0).normal(size=(matrix.shape[0], 2))
+    with blocks.multiplier(matrix) as multiply:
+        assert np.array_equal(multiply(vectors), matrix @ vectors)
+
+
+@pytest.mark.parametrize("stage", ["Assembling", "Factorising", "Preparing live updates"])
+def test_a_cancelled_study_can_be_solved_again(stage):
+    study, stop = cantilever(block()), Event()
+    with watch(lambda now, _: now == stage and stop.set(), stop), pytest.raises(Cancelled):
+        study.prepare()
+    assert np.allclose(study.solve("steel").reaction, [0, 0, 100])
 
 
 def test_folded_ten_node_cells_are_refused():
