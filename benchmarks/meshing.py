@@ -88,7 +88,7 @@ def misfit(cloud, solid):
 def sweep(shared):
     pack = np.load(shared / "shapes" / "open_shapes.npz")
     rows = np.random.default_rng(0).permutation(np.flatnonzero(pack["split"] == "test"))[:200]
-    misfits, times = [], []
+    misfits, gaps, times = [], [], []
     for points, name in zip(pack["points"][rows], pack["names"][rows], strict=True):
         cloud = ds.Cloud(points, name=str(name))
         try:
@@ -97,13 +97,17 @@ def sweep(shared):
             print(refusal, flush=True)
             continue
         misfits.append(misfit(cloud, solid))
+        # In farthest-point order, the last row shows how far the true surface gets from the rest.
+        gaps.append(distances_to(cloud.points[:-1], cloud.points[-1:])[0] / cloud.diagonal)
         times.append(seconds)
         if misfits[-1] > 0.02:
-            print(f"{name}: {misfits[-1]:.2%}", flush=True)
-    fitting = sum(value <= 0.02 for value in misfits)
+            print(f"{name}: {misfits[-1]:.2%} off, with gaps of {gaps[-1]:.2%}", flush=True)
+    misfits = np.array(misfits)
     print(
-        f"Of {len(rows)}: {fitting} fit within 2%, {len(misfits) - fitting} are farther (at most "
-        f"{max(misfits):.2%}), {len(rows) - len(misfits)} refused. Median {np.median(times):.1f} s."
+        f"Of {len(rows)}: {(misfits <= 0.02).sum()} within 2%, "
+        f"{((misfits > 0.02) & (misfits <= gaps)).sum()} more within the cloud's own gaps, "
+        f"{(misfits > np.maximum(gaps, 0.02)).sum()} farther (at most {misfits.max():.2%}), "
+        f"{len(rows) - len(misfits)} refused. Median {np.median(times):.1f} s."
     )
 
 

@@ -12,9 +12,16 @@ from deform_studio.runtime.errors import InputError
 
 
 def scale_to_length(
-    shape: Shape | ArrayLike, first: ArrayLike, second: ArrayLike, length: float
+    shape: Shape | ArrayLike,
+    first: ArrayLike,
+    second: ArrayLike,
+    length: float,
+    unit: str | None = None,
 ) -> Shape:
-    """The shape, scaled about the origin so that two of its places lie `length` apart."""
+    """The shape, scaled about the origin so that two of its places lie `length` apart.
+
+    A `unit`, such as "mm", is recorded with the shape.
+    """
     shape = as_shape(shape)
     ends = as_points([first, second], "The two measured points")  # type: ignore[arg-type]
     if not (isinstance(length, Real) and 0 < length < np.inf):
@@ -22,6 +29,8 @@ def scale_to_length(
     if not (measured := float(np.linalg.norm(ends[1] - ends[0]))):
         raise InputError("The two measured points are the same. Choose two that lie far apart.")
     factor = length / measured
+    # An earlier unit or coordinate system no longer holds.
+    facts = {key: value for key, value in shape.metadata.items() if key == ON_TABLE}
     return replace(
         shape,
         points=shape.points * factor,
@@ -29,6 +38,5 @@ def scale_to_length(
             *shape.notes,
             f"Scaled by {factor:.6g}, so that {measured:.6g} became {length:.6g}.",
         ),
-        # A unit or a coordinate system no longer holds.
-        metadata={key: value for key, value in shape.metadata.items() if key == ON_TABLE},
+        metadata=facts | {"unit": unit} if unit else facts,
     )

@@ -36,6 +36,9 @@ class Table:
         """The smallest rotation (3, 3) that takes the normal to +z."""
         return Rotation.align_vectors([(0, 0, 1)], [self.normal])[0].as_matrix()
 
+    def heights(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.point) @ self.normal
+
     def level(self, points: np.ndarray) -> np.ndarray:
         """The points in axes where the table is the plane z = 0."""
         return (points - self.point) @ self.turn.T
@@ -62,13 +65,22 @@ def find_table(shape: Shape | ArrayLike, near: ArrayLike | None = None) -> Table
     if near is not None:
         seeds = as_points(np.reshape(near, (1, -1)), "The point on the table")
     tables = _candidates(points, seeds) if len(points) >= 100 else []
-    shares = [_bare_share(table, points) for table in tables]
-    if not tables or (near is None and max(shares) < _LEAST_SHARE):
+    shares = {table: _bare_share(table, points) for table in tables}
+    tables = [table for table in tables if near is not None or shares[table] >= _LEAST_SHARE]
+    if not tables:
         raise InputError(
             f"Found no table or floor in {scan.name or 'the scan'}. "
             "Give a point on it, or crop it away."
         )
-    return _facing_up(tables[int(np.argmax(shares))], points)
+    # A wall may be larger than the floor, but nothing stands on it.
+    things = points[np.all([np.abs(t.heights(points)) > 2 * t.clearance for t in tables], axis=0)]
+    reach = 0.04 * robust_diagonal(points)
+
+    def rank(table: Table) -> tuple[bool, float]:
+        low = np.abs(table.heights(things)) < reach + 2 * table.clearance
+        return bool(table.covers(things[low]).sum() > 0.005 * len(things)), shares[table]
+
+    return _facing_up(max(tables, key=rank), points)
 
 
 def remove_table(
@@ -81,7 +93,7 @@ def remove_table(
     scan = as_scan(shape)
     table = table or find_table(scan)
     report("Removing the table")
-    above = (scan.points - table.point) @ table.normal > table.clearance
+    above = table.heights(scan.points) > table.clearance
     if above.sum() < 10:
         raise InputError(f"Nothing stands on the table in {scan.name or 'the scan'}.")
     things = select(scan, above)
@@ -96,7 +108,8 @@ def remove_table(
     if "normal" in fields:
         fields["normal"] = (fields["normal"] @ table.turn.T).astype(fields["normal"].dtype)
     # A coordinate system or a scanner's position no longer holds.
-    return replace(things, points=points, fields=fields, notes=notes, metadata={ON_TABLE: True})
+    facts = {key: value for key, value in scan.metadata.items() if key == "unit"} | {ON_TABLE: True}
+    return replace(things, points=points, fields=fields, notes=notes, metadata=facts)
 
 
 def _candidates(points: np.ndarray, seeds: np.ndarray) -> list[Table]:
@@ -113,7 +126,7 @@ def _candidates(points: np.ndarray, seeds: np.ndarray) -> list[Table]:
         if (rows & unclaimed).sum() < 20:
             break
         tables.append(table := _refitted(points, rows, reach, least=1e-4 * size))
-        unclaimed &= ~rows & (np.abs((points - table.point) @ table.normal) > table.clearance)
+        unclaimed &= ~rows & (np.abs(table.heights(points)) > table.clearance)
     return tables
 
 
@@ -140,13 +153,13 @@ def _bare_share(table: Table, points: np.ndarray) -> float:
     if len(others) < 10:
         return len(top) / len(points)
     # Wider than the gaps between the points of something that does cover it.
-    reach = 1.5 * np.sqrt(np.ptp(others, axis=0).prod() / len(others))
+    reach = 4 * np.sqrt(np.ptp(others, axis=0).prod() / len(others))
     return float((distances_to(others, top) > reach).sum() / len(points))
 
 
 def _facing_up(table: Table, points: np.ndarray) -> Table:
     """The table with its normal towards the side where more things touch it."""
-    heights = (points - table.point) @ table.normal
+    heights = table.heights(points)
     off = (np.abs(heights) > 1.5 * table.clearance) & table.covers(points)
     lean = np.sum(np.sign(heights[off]) / (np.abs(heights[off]) + 5 * table.clearance))
     return table if lean >= 0 else replace(table, normal=-table.normal)
@@ -156,7 +169,7 @@ def _standing(things: Shape, table: Table) -> np.ndarray:
     """Which points are in pieces that are over the table, and are no mere bumps of its noise."""
     pieces = pieces_of(things)
     sizes, tallest = np.bincount(pieces), np.zeros(pieces.max() + 1)
-    np.maximum.at(tallest, pieces, (things.points - table.point) @ table.normal)
+    np.maximum.at(tallest, pieces, table.heights(things.points))
     over = np.bincount(pieces, table.covers(things.points)) > 0.3 * sizes
     standing = over & (tallest > 2 * table.clearance)
     if not standing.any():

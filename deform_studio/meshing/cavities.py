@@ -9,7 +9,7 @@ from scipy import ndimage
 from deform_studio.geometry.density import cell_means, local_planes
 from deform_studio.geometry.distances import distances_to
 from deform_studio.geometry.sampling import random_rows
-from deform_studio.meshing.grid import distance_field, distance_from_nodes, nearest_marked
+from deform_studio.meshing.grid import distance_field, distance_from_nodes, nearest_marked, node_of
 from deform_studio.meshing.triangles import dot, length
 from deform_studio.runtime.progress import report
 
@@ -68,10 +68,15 @@ class Space:
         # From the outside in: a region behind a wall of its own, not the outer one, is a void.
         for number in sorted(large, key=lambda n: sum(s.start - s.stop for s in boxes[n - 1])):
             lining = self.touched(regions == number, self.gap)
-            if self.shared_wall(lining, walls) < 0.02:
+            if self.shared_wall(lining, walls) < 0.02 and not self._joined(lining, walls):
                 empty |= regions == number
                 walls = np.vstack([walls, lining])
         return empty
+
+    def _joined(self, first: np.ndarray, second: np.ndarray) -> bool:
+        """Whether a surface runs from one set of points to the other, as where parts cross."""
+        layers = ndimage.label(self.clearance < max(0.3 * self.gap, 1))[0]
+        return np.isin(layers[node_of(first)], layers[node_of(second)]).mean() > 0.1
 
 
 def hole_points(space: Space) -> np.ndarray:

@@ -63,7 +63,7 @@ def overlapping_boxes(low: np.ndarray, high: np.ndarray) -> Iterator[tuple[np.nd
             break
         cell *= 1.3
     box, place = expand(spans.prod(axis=1))
-    x, y, z = spans[box].T
+    x, y, _ = spans[box].T
     offsets = np.c_[place % x, place // x % y, place // (x * y)]
     keys = np.ravel_multi_index(tuple((first[box] + offsets).T), last.max(axis=0) + 1)
     order = np.argsort(keys)

@@ -27,7 +27,8 @@ def remesh(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The surface again, with edges near `size` and shorter ones round small details.
 
-    Bumps lower than `grain` are noise. `freedom` (N,), from 0 to 1, is lowered where the surface must be followed more closely.
+    Bumps lower than `grain` are noise. `freedom` (N,), from 0 to 1, is lowered where the surface
+    must be followed more closely.
     """
     original = ClosestPoints(points, faces)
     even = even_point_count(face_areas(points, faces).sum(), size)

@@ -119,19 +119,22 @@ def _kept(surface: Surface, mended: Mended, patches: np.ndarray, sizing: Sizing)
 
 def _wrapped(given: Shape, samples: Samples, patches: np.ndarray, sizing: Sizing) -> Outcome:
     try:
-        return _wrapped_once(given, samples, patches, sizing)
+        return _wrapped_once(given, samples, samples.gap, patches, sizing)
     except NoInside:
         raise
     except Unmeshable:
-        return _wrapped_once(given, samples.blurred(), patches, sizing)
+        # A smoother wrapping is easier to mesh, but must fit just as well.
+        return _wrapped_once(given, samples.blurred(), samples.gap, patches, sizing)
 
 
-def _wrapped_once(given: Shape, samples: Samples, patches: np.ndarray, sizing: Sizing) -> Outcome:
+def _wrapped_once(
+    given: Shape, samples: Samples, gap: float, patches: np.ndarray, sizing: Sizing
+) -> Outcome:
     wrapping = wrap(samples)
     solid = fill(wrapping.points, wrapping.faces, sizing, _GRAIN * samples.cell)
     patches = np.vstack([patches, wrapping.patches])
-    fit = measure_fit(solid, given, patches, samples.gap)
-    fit.check(given, samples.gap, samples.noise)
+    fit = measure_fit(solid, given, patches, gap)
+    fit.check(given, gap, samples.noise)
     notes = []
     if fit.invented_share >= 0.001:
         notes.append(f"{percent(fit.invented_share)} of the surface was invented, to close gaps.")

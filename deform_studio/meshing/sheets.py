@@ -18,7 +18,7 @@ def refuse_sheet(samples: Samples, thin_share: float, bodies: int) -> None:
     probes = points[random_rows(len(points), 2000)]
     spreads = local_planes(points, probes, 10).spreads
     smooth = np.mean(spreads[:, 0] < 0.1 * spreads[:, 1]) > 0.7
-    dense = samples.spacing < 1.5 * samples.cell
+    dense = samples.spacing < 1.5 * samples.cell and len(points) > 5000
     if (thin_share > 0.6 and smooth) or (thin_share > 0.3 and (dense or bodies > 4)):
         raise NoInside
     heights = _heights(points, probes)

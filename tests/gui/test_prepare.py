@@ -1,0 +1,136 @@
+"""The Prepare workspace, driven with the mouse in the real window."""
+
+import numpy as np
+import pytest
+import trimesh
+from PySide6.QtCore import QPoint, Qt
+
+import deform_studio as ds
+from deform_studio.document.prepare import Preparation
+from deform_studio.document.simulation import Simulation
+from deform_studio.geometry.sampling import sample_surface
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+@pytest.fixture
+def opened(open_window, settle):
+    def open_(path):
+        window = open_window("Prepare")
+        window.open([path])
+        settle(window)
+        window.workspace.view.canvas.repaint()
+        return window
+
+    return open_
+
+
+@pytest.fixture
+def blocks(opened, tmp_path):
+    """A window on a scan of a 2 × 1 × 1 block and a small cube, on a table."""
+    parts = [
+        trimesh.creation.box(bounds=b)
+        for b in ([(0, 0, 0), (2, 1, 1)], [(3, 0, 0), (3.5, 0.5, 0.5)])
+    ]
+    mesh = trimesh.util.concatenate(parts)
+    cloud = sample_surface(ds.Surface(mesh.vertices, mesh.faces), 20_000)
+    table = np.random.default_rng(0).uniform((-1, -1, 0), (4.5, 2, 0), (20_000, 3))
+    ds.write(tmp_path / "blocks.ply", np.vstack([cloud.points[cloud.points[:, 2] > 0], table]))
+    return opened(tmp_path / "blocks.ply")
+
+
+def scan(window):
+    return window.document.state(Preparation).shape
+
+
+def pixel(window, point):
+    view = window.workspace.view
+    view.canvas.repaint()
+    return QPoint(*view.scene.project(np.array([point], float))[0, :2].round().astype(int))
+
+
+def drag(qtbot, canvas, path):
+    qtbot.mousePress(canvas, LEFT, pos=path[0])
+    for place in path[1:]:
+        qtbot.mouseMove(canvas, place)
+    qtbot.mouseRelease(canvas, LEFT, pos=path[-1])
+
+
+def test_one_click_cuts_the_mug_from_its_table(opened, shared, qtbot, settle):
+    window = opened(shared / "files" / "table_scene_organised.pcd")
+    qtbot.mouseClick(window.workspace.remove_table, LEFT)
+    settle(window)
+    low, high = scan(window).bounds
+    assert 0 < low[2] < 0.01
+    assert 0.09 < high[2] < 0.15
+    assert (high - low)[:2].max() < 0.16
+    assert len(scan(window).points) > 14_000
+    assert window.workspace.view.shape is scan(window)
+
+
+def test_steps_undo_and_share_one_library_entry(blocks, settle):
+    original, listed = scan(blocks), len(blocks.document.library)
+    for step in (blocks.workspace.remove_table, blocks.workspace.largest):
+        step.click()
+        settle(blocks)
+    assert np.ptp(scan(blocks).points, axis=0) == pytest.approx((2, 1, 1), abs=0.01)
+    assert len(blocks.document.library) == listed + 1
+    assert blocks.document.name_of(scan(blocks)) == "blocks prepared"
+    blocks.document.undo()
+    blocks.document.undo()
+    settle(blocks)
+    assert blocks.workspace.view.shape is original
+    assert len(blocks.document.library) == listed
+
+
+@pytest.mark.parametrize(("tool", "keep", "width"), [("box", True, 0.5), ("lasso", False, 2)])
+def test_cropping_with_the_mouse(blocks, qtbot, settle, tool, keep, width):
+    workspace = blocks.workspace
+    workspace.remove_table.click()
+    settle(blocks)
+    workspace.link.set_camera(workspace.link.camera.seen_from("Top"))
+    low, high = scan(blocks).bounds
+    corners = [(high[0] + x, y, 0.25) for x, y in ((-0.9, -1), (0.3, -1), (0.3, 1), (-0.9, 1))]
+    path = [pixel(blocks, corner) for corner in corners]
+    workspace.tools[tool].click()
+    workspace.side.buttons[keep].click()
+    drag(qtbot, workspace.view.canvas, path[:3] if tool == "box" else path)
+    settle(blocks)
+    assert np.ptp(scan(blocks).points[:, 0]) == pytest.approx(width, abs=0.01)
+    assert low[2] < 0.01
+    assert not workspace.tools[tool].isChecked()
+
+
+def test_an_outline_round_nothing_loses_nothing(blocks, qtbot, settle):
+    before = scan(blocks)
+    blocks.workspace.tools["box"].click()
+    drag(qtbot, blocks.workspace.view.canvas, [QPoint(2, 2), QPoint(12, 12)])
+    settle(blocks)
+    assert scan(blocks) is before
+    assert "would leave nothing" in blocks.messages[-1].text
+
+
+def test_measuring_scaling_and_handing_over(blocks, qtbot, settle):
+    workspace = blocks.workspace
+    workspace.link.set_camera(workspace.link.camera.seen_from("Top"))
+    workspace.tools["measure"].click()
+    for place in ((0.25, 0.5, 1), (1.75, 0.5, 1)):
+        qtbot.mouseClick(workspace.view.canvas, LEFT, pos=pixel(blocks, place))
+    settle(blocks)
+    assert float(workspace.distance.text()) == pytest.approx(1.5, abs=0.15)
+    qtbot.keyClicks(workspace.length, "6 cm\r")
+    settle(blocks)
+    assert workspace.distance.text() == "60 mm"
+    for step in (workspace.remove_table, workspace.largest, workspace.close_underside):
+        step.click()
+        settle(blocks)
+    assert workspace.invented.isVisible()
+    assert scan(blocks).bounds[1][2] == pytest.approx(40, rel=0.1)
+
+    names = {}
+    exec(workspace.python_script().replace("ds.write('prepared.ply', scan)", ""), names)
+    np.testing.assert_array_equal(names["scan"].points, scan(blocks).points)
+
+    workspace.simulate.click()
+    study = blocks.document.state(Simulation)
+    assert (study.part.shape, study.unit, study.unit_is_guessed) == (scan(blocks), "mm", False)
