@@ -36,7 +36,7 @@ INVENTED_COLOUR = "#e879d2"
 OUTSIDE_LINEAR_THEORY = "Outside linear theory"
 # The theme's colour for each outcome of a verdict.
 ROLES = {"holds": "good", "marginal": "caution", "fails": "danger"}
-MOST_FACES_TO_QUARTER = 3000
+MOST_FACES_TO_QUARTER = 2000
 _QUARTERS = [[0, 3, 5], [3, 1, 4], [5, 4, 2], [3, 4, 5]]
 # Faces to colour, as a mask over the solid's, and their colour.
 Tint = tuple[np.ndarray, str]

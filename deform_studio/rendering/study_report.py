@@ -54,7 +54,7 @@ def write_report_of(
         *figure_rows(result),
         ("Strength", describe_strength(material).removeprefix(", ") or "not known"),
         ("Values from", material.source or "the user"),
-        ("Solid", " ".join([describe_solid(result.solid), *result.solid.notes])),
+        (f"Solid, in {result.unit}", " ".join([describe_solid(result.solid), *result.solid.notes])),
         ("Accuracy", str(accuracy) if accuracy else "Not checked on a finer mesh."),
     ]
     details = [line for line in verdict.details if line not in result.warnings] if verdict else []

@@ -39,6 +39,16 @@ def test_it_opens_on_a_bracket_that_holds(open_window, qtbot):
     assert len(colours) > 100
 
 
+def test_the_first_click_on_the_tab_studies_the_selected_shape(open_window, settle):
+    window = open_window("Train")
+    window.document.add(part := block(), "Beam")
+    settle(window)
+    window.library.select(part)
+    space = window.show_workspace(TITLE)
+    settle(window)
+    assert space.outcome.result.solid is part
+
+
 def test_one_click_takes_the_selected_shape_to_a_result(beam):
     other = block((10, 10, 60), (2, 2, 8))
     beam.document.add(other, "Post & rail")

@@ -110,12 +110,16 @@ class MaterialControls:
         elif name == "mu":
             value = max(value, material.lam / _HIGHEST_RATIO, -2 * material.lam)
         label = f"Change {STIFFNESSES[name][0].split()[1]}"
-        edit(self._document, label, merge=True, material=material.changed(**{name: value}))
+        edit(self._document, label, merge=True, material=self._with(name, value))
 
     def _type(self, name: str, text: str) -> None:
         kind = KINDS.get(name, "stress")
         value = None if name in STRENGTHS and not text else read_quantity(text, kind)
-        edit(self._document, "Edit the material", material=self._material.changed(**{name: value}))
+        edit(self._document, "Edit the material", material=self._with(name, value))
+
+    def _with(self, name: str, value: float | None) -> Material:
+        """The table's source no longer vouches for it."""
+        return self._material.changed(**{name: value}, source=f"{self._material.name}, edited")
 
     def _save(self) -> None:
         material = self._material.changed(name=self.name.text().strip(), source="Your own")
