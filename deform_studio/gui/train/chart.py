@@ -53,6 +53,7 @@ class Chart(QFrame):
         else:
             self._title = "Training loss" if name == "loss" else f"Training loss: {name}"
         self.lines: list[Line] = []
+        self.last_step = 1.0
         self.setToolTip(tip(self._title))
         self._pointer: float | None = None
 
@@ -68,7 +69,7 @@ class Chart(QFrame):
         super().paintEvent(event)
         if not self.lines:
             return
-        axes = _Axes(QRectF(self.rect()).adjusted(46, 32, -12, -22), self.lines)
+        axes = _Axes(QRectF(self.rect()).adjusted(46, 32, -12, -22), self.lines, self.last_step)
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for paint in (self._paint_grid, self._paint_lines, self._paint_heading):
@@ -124,9 +125,9 @@ class Chart(QFrame):
 class _Axes:
     """From steps and values to pixels. Values that span more than a decade get a log scale."""
 
-    def __init__(self, box: QRectF, lines: list[Line]) -> None:
-        steps, values = np.concatenate([line.points for line in lines]).T
-        self.box, self.last_step = box, max(steps.max(), 1)
+    def __init__(self, box: QRectF, lines: list[Line], last_step: float) -> None:
+        values = np.concatenate([line.points[:, 1] for line in lines])
+        self.box, self.last_step = box, last_step
         self.logarithmic = 0 < 20 * values.min() < values.max()
         low, high = self._scaled(values.min()), self._scaled(values.max())
         margin = 0.06 * (high - low) + 0.03 * abs(high) or 1
@@ -180,7 +181,9 @@ class Charts(QScrollArea):
                 chart.deleteLater()
             self.charts, self._columns = {key: Chart(key) for key in keys}, 0
             self._arrange()
+        ends = [points[-1, 0] for run, _ in runs for points in run.curves.values()]
         for key, chart in self.charts.items():
+            chart.last_step = max([1, *ends])
             chart.lines = [Line(thinned(r.curves[key]), c) for r, c in runs if key in r.curves]
             chart.update()
 
