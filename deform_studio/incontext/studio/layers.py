@@ -55,8 +55,9 @@ class Kernel(nn.Sequential):
     """A weight for each edge and channel. The blocks of a level share one, to save work."""
 
     def __init__(self, channels: int) -> None:
-        super().__init__(Linear(EDGE_FEATURES, 32), nn.ReLU(True), Linear(32, channels))
-        for layer in (self[0], self[2]):
+        first, second = Linear(EDGE_FEATURES, 32), Linear(32, channels)
+        super().__init__(first, nn.ReLU(inplace=True), second)
+        for layer in (first, second):
             nn.init.kaiming_normal_(layer.weight)
 
 

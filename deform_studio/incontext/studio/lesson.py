@@ -72,7 +72,7 @@ def study(before: Shape, after: Shape, most: str = "smooth") -> Lesson:
     shared = 0.0
     if 1 <= growth < DENSIFYING_FROM:
         probes = motion(start[random_rows(len(start), 4096)])
-        shared = np.mean(distances_to(end, probes) < 1e-5)
+        shared = float(np.mean(distances_to(end, probes) < 1e-5))
     grows = growth >= DENSIFYING_FROM or (growth > 1 and shared > 0.9)
     complete = growth == 1 and shared == 1
     return Lesson(frame, start, end, False, motion, growth if grows else 1.0, bool(complete))

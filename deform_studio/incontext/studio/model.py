@@ -135,7 +135,7 @@ def _summary(lesson: Lesson, remainder: _Remainder | None) -> str:
     if remainder is not None and remainder.acts:
         flaws = []
         if remainder.noise > 0.02:
-            flaws.append(f"noise of about {remainder.noise:.1g} point spacings")
+            flaws.append(f"noise of about {remainder.noise:.1g}× the point spacing")
         if remainder.strays > 0.004:
             flaws.append(f"about {float(f'{100 * remainder.strays:.1g}'):g}% strays")
         if flaws:

@@ -156,6 +156,10 @@ def _survivors_first(damage: Damage, points: Tensor, draws: Draws) -> Tensor:
     patchiness = 1.2 * draws.chance(size, 1, of=0.35)
     lots = draws.uniform(size, POINTS) * (patchiness * draws.waves(points, 1, 2.0)[..., 0]).exp()
     at_random = (damage.kinds == SPARSE)[:, None] & draws.chance(size, 1, of=0.7)
-    order = torch.where(at_random, lots, ranks).argsort(1)
-    shuffle = (draws.uniform(size, POINTS) + ~real_rows(damage.counts, POINTS)).argsort(1)
-    return order.gather(1, shuffle)
+    return lowest_first(torch.where(at_random, lots, ranks), damage.counts, draws)
+
+
+def lowest_first(keys: Tensor, counts: Tensor, draws: Draws) -> Tensor:
+    """Row orders (B, N) in which the `counts` rows of the lowest keys lead, shuffled."""
+    shuffle = (draws.uniform(*keys.shape) + ~real_rows(counts, keys.shape[1])).argsort(1)
+    return keys.argsort(1).gather(1, shuffle)

@@ -14,6 +14,7 @@ from deform_studio.incontext.studio.learning.damage import (
     SPARSE,
     Damage,
     inflict,
+    lowest_first,
     scanner_noise,
     spacings,
     typical_spacing,
@@ -92,13 +93,18 @@ def prompts(pool: ViewPool, damage: Damage, draws: Draws) -> AlignedPair:
 
     whole = damage.counts == POINTS
     matched = whole & ~rescanned & draws.chance(size, of=0.7)
-    after = torch.where(matched[:, None, None], after, gather(after, draws.orders(size, POINTS)))
-    counts = []
-    for most, least in ((damage.counts, 0.7), (torch.full_like(damage.counts, POINTS), 0.5)):
-        fewer = (most * draws.uniform(size, low=least)).long()
-        differs = whole & ~matched & draws.chance(size, of=0.15 + 0.35 * rescanned)
-        counts.append(torch.where(differs & (rescanned | (least < 0.7)), fewer, most))
-    return AlignedPair(before, counts[0], after, counts[1], matched)
+    # An after may lack its strays, and a second scan may be thinner or miss one side.
+    fewer_before = whole & rescanned & draws.chance(size, of=0.4)
+    fewer_after = whole & ~matched & draws.chance(size, of=0.2 + 0.4 * rescanned)
+    before_counts, after_counts = (
+        torch.where(fewer, draws.uniform(size, low=least * POINTS, high=POINTS).long(), most)
+        for fewer, least, most in ((fewer_before, 0.7, damage.counts), (fewer_after, 0.5, POINTS))
+    )
+    sides = draws.waves(after, 1, 0.7)[..., 0]
+    keys = torch.where(draws.chance(size, 1, of=0.5), sides, draws.uniform(size, POINTS))
+    shuffled = gather(after, lowest_first(keys, after_counts, draws))
+    after = torch.where(matched[:, None, None], after, shuffled)
+    return AlignedPair(before, before_counts, after, after_counts, matched)
 
 
 def labelling(pool: ViewPool, size: int, draws: Draws) -> Batch:
