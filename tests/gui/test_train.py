@@ -12,6 +12,7 @@ from deform_studio.document.prediction import Answer
 from deform_studio.document.train_form import TrainForm
 from deform_studio.geometry.procedural import make_shape
 from deform_studio.gui.train.chart import round_ticks
+from deform_studio.gui.widgets import dialogs
 from deform_studio.training import registry
 from deform_studio.training.folder import State
 from deform_studio.training.weights import read_header
@@ -77,10 +78,12 @@ def test_both_models_are_trained_stopped_resumed_and_put_to_work(
 
     until(page.resume.isVisible)
     page.resume.click()
-    monkeypatch.setattr("deform_studio.gui.widgets.dialogs.ask", lambda *_: "Cancel")
+    answers = {"Unsaved work": "Discard", "Training is running": "Cancel"}
+    monkeypatch.setattr(dialogs, "ask", lambda parent, title, *_: answers[title])
     assert not window.close()
-    monkeypatch.setattr("deform_studio.gui.widgets.dialogs.ask", lambda *_: "Leave it running")
-    assert window.close()
+    answers["Training is running"] = "Leave it running"
+    window.close()
+    until(window.isHidden)
     assert not [message for message in window.messages if message.is_error]
 
     window, panel = open_train()
