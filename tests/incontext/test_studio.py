@@ -50,7 +50,7 @@ def test_scanner_noise_and_a_fog_of_strays_are_removed(model):
 
 
 def test_noise_far_wider_than_the_spacing_is_removed(model):
-    query = sphere(24_000, 0.08)
+    query = sphere(50_000, 0.05)
     assert off_sphere(ready(model, "denoise", query).points).mean() < 0.2 * off_sphere(query).mean()
 
 

@@ -11,6 +11,7 @@ from deform_studio.geometry.shapes import Cloud, Shape
 from deform_studio.incontext.model import MAX_POINTS, Explanation, Model, Prediction
 from deform_studio.incontext.motion.carrying import describe_motion, move, signature
 from deform_studio.incontext.prompts import shows_parts
+from deform_studio.incontext.studio.denoising import roughed_in
 from deform_studio.incontext.studio.fidelity import by_cover, by_rows, by_surface
 from deform_studio.incontext.studio.lesson import Lesson, crop_pair, study
 from deform_studio.incontext.studio.network import StudioNetwork
@@ -33,6 +34,17 @@ class _Remainder:
     acts: bool
     noise: float
     strays: float
+
+    @property
+    def flaws(self) -> list[str]:
+        """What the prompt removes, in words."""
+        flaws = []
+        if self.noise > 0.02:
+            flaws.append(f"noise of about {self.noise:.1g}× the point spacing")
+        if self.strays > 0.004:
+            percent = float(f"{100 * self.strays:.1g}")
+            flaws.append(f"about {percent:g}% strays")
+        return flaws
 
 
 class StudioModel(Model):
@@ -65,8 +77,7 @@ class StudioModel(Model):
             )
         answer, start = move(query, lesson.motion, place), query.points
         if remainder is not None and (acts or total > len(start)):
-            size = max(total, len(start))
-            points, origins = reshape(self.network, answer.points, size, remainder.token)
+            points, origins = self._reshape(answer.points, max(total, len(start)), remainder)
             answer, start = answer.take(origins).with_points(points), start[origins]
         if total < len(start):
             rows = _even_rows(answer, total)
@@ -93,6 +104,13 @@ class StudioModel(Model):
         noise, strays = (float(root.clamp_min(0)) ** 2 for root in (reading.noise, reading.strays))
         return _Remainder(reading.token, acts, noise, strays)
 
+    def _reshape(
+        self, points: np.ndarray, total: int, remainder: _Remainder
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if total == len(points) and remainder.flaws:
+            points = roughed_in(self.network, points, remainder.token)
+        return reshape(self.network, points, total, remainder.token)
+
     def _replay(self, lesson: Lesson, remainder: _Remainder) -> float:
         """Give the prompt's own before as the query, and see how close its after comes."""
         before, answer, after = lesson.before, lesson.motion(lesson.before), lesson.after
@@ -101,7 +119,7 @@ class StudioModel(Model):
                 answer, after = crop_pair(answer, after, lesson.matched, _MOST_REPLAYED, after[0])
                 before = answer
             total = round(len(answer) * lesson.growth)
-            answer = reshape(self.network, answer, total, remainder.token)[0]
+            answer = self._reshape(answer, total, remainder)[0]
         if lesson.matched and not remainder.acts:
             return by_rows(before, answer, after)
         return (
@@ -133,13 +151,8 @@ def _summary(lesson: Lesson, remainder: _Remainder | None) -> str:
     if lesson.growth > 1:
         deeds.append(f"densifies to {lesson.growth:.3g}× the points")
     if remainder is not None and remainder.acts:
-        flaws = []
-        if remainder.noise > 0.02:
-            flaws.append(f"noise of about {remainder.noise:.1g}× the point spacing")
-        if remainder.strays > 0.004:
-            flaws.append(f"about {float(f'{100 * remainder.strays:.1g}'):g}% strays")
-        if flaws:
-            deeds.append("removes " + " and ".join(flaws))
+        if remainder.flaws:
+            deeds.append("removes " + " and ".join(remainder.flaws))
         elif lesson.growth == 1:
             deeds.append("adjusts the surface")
     text = ", and ".join(filter(None, deeds))
