@@ -10,6 +10,7 @@ python -m benchmarks.meshing PART [--shared FOLDER], where PART is one of:
 
 import argparse
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,8 @@ def clouds(shared):
             print(f"{name:22} {refusal}")
         else:
             error = solid.volume / welded(shape).volume - 1
-            print(f"{name:22} {seconds:4.1f} s  volume {error:+.2%}", flush=True)
+            ds.Study(solid, "mm", *propose(solid, "mm")).solve("steel")
+            print(f"{name:22} {seconds:4.1f} s  volume {error:+.2%}, and it solves", flush=True)
 
 
 def misfit(cloud, solid):
@@ -138,12 +140,13 @@ def by_pytetwild(points, faces):
     return ds.Solid(nodes, tets).volume, seconds
 
 
-def damaged(shared):
+def damaged(shared, names):
     from benchmarks.meshing import by_pytetwild  # by a name that the child process can import
 
+    ds.tetrahedralize(ds.read(shared / "files" / "spot.obj"))  # imports count for neither side
     ratios, errors = [], []
-    for seed, name in enumerate(CLEAN):
-        shape, volume = damage(ds.read(shared / "files" / name), seed)
+    for name in names:
+        shape, volume = damage(ds.read(shared / "files" / name), seed=CLEAN.index(name))
         solid, seconds = timed(ds.tetrahedralize, shape)
         errors.append(abs(solid.volume / volume - 1))
         line = (
@@ -205,7 +208,9 @@ def main():
     )
     parser.add_argument("part", choices=parts)
     parser.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared")
+    parser.add_argument("--only", nargs="+", choices=CLEAN, metavar="FILE", help="for damaged")
     arguments = parser.parse_args()
+    parts["damaged"] = partial(damaged, names=arguments.only or CLEAN)
     parts[arguments.part](arguments.shared)
 
 

@@ -8,6 +8,7 @@ from deform_studio.meshing.triangles import dot, expand, length, shape_quality, 
 
 _PAIRS_AT_ONCE = 500_000
 _TOUCH = 1e-9
+_FOLDED = np.cos(np.radians(178.2))
 
 
 def crossing_faces(points: np.ndarray, faces: np.ndarray, touch: float = _TOUCH) -> np.ndarray:
@@ -18,7 +19,8 @@ def crossing_faces(points: np.ndarray, faces: np.ndarray, touch: float = _TOUCH)
     corners = points[faces]
     normals, quality = shape_quality(*corners.transpose(1, 0, 2))
     normals[quality < 1e-6] = 0
-    crossing = (dot(normals[:, None], normals[twins(faces).reshape(-1, 3) // 3]) < -0.9995).any(1)
+    neighbours = normals[twins(faces).reshape(-1, 3) // 3]
+    crossing = dot(normals[:, None], neighbours).min(axis=1) < _FOLDED
     for first, second in overlapping_boxes(corners.min(axis=1), corners.max(axis=1)):
         for plane, other in ((first, second), (second, first)):
             hit = _pierced(

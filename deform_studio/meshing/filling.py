@@ -31,9 +31,13 @@ def fill(points: np.ndarray, faces: np.ndarray, sizing: Sizing, grain: float = 0
     change = solid.volume / volume - 1
     if abs(change) > 0.02:
         raise Unmeshable(f"is too intricate for this detail: its volume changed by {change:+.0%}")
-    notes = ("Repaired spots where the surface touched or crossed itself.",) if repaired else ()
-    facts = {"element_size": size, "voids": len(voids)}
-    return Solid(solid.points, solid.tets, notes=notes, metadata=facts)
+    notes = ["Repaired spots where the surface touched or crossed itself."] if repaired else []
+    if abs(change) > 0.005:
+        notes.append(
+            f"The elements change the volume by {change:+.1%}. Finer ones would do better."
+        )
+    facts = {"element_size": size, "voids": len(voids), "untangled": repaired}
+    return Solid(solid.points, solid.tets, notes=tuple(notes), metadata=facts)
 
 
 def _tetrahedra(points: np.ndarray, faces: np.ndarray, voids: np.ndarray, size: float) -> Solid:

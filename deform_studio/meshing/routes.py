@@ -107,14 +107,15 @@ def _kept(surface: Surface, mended: Mended, patches: np.ndarray, sizing: Sizing)
     points, faces, joined = unite(mended.points, mended.faces)
     solid = fill(points, faces, sizing)
     fit = measure_fit(solid, surface, patches)
-    notes = [*mended.notes, *joined, *solid.notes]
+    notes = [*mended.notes, *joined]
     if mended.sheet_share:
         if np.quantile(fit.from_input, 0.995) > TOLERANCE / 2 * surface.diagonal:
             raise Unmeshable("has parts without thickness")
         share = f"{percent(mended.sheet_share)} of the area"
         notes.append(f"Left out loose triangles that enclose nothing ({share}).")
     fit.check(surface)
-    return Outcome(solid, fit, "repaired" if notes else "exact", notes)
+    method = "repaired" if notes or solid.metadata["untangled"] else "exact"
+    return Outcome(solid, fit, method, [*notes, *solid.notes])
 
 
 def _wrapped(given: Shape, samples: Samples, patches: np.ndarray, sizing: Sizing) -> Outcome:

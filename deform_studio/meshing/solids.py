@@ -15,6 +15,7 @@ from deform_studio.runtime.errors import InputError
 METHODS = ("auto", "voxel", "delaunay")
 _FINEST_VOXELS = 128
 _MOST_ROUGH_POINTS = 50_000
+MOST_POINTS, MOST_TRIANGLES = 50_000_000, 10_000_000
 
 
 def tetrahedralize(
@@ -46,10 +47,7 @@ def tetrahedralize(
             raise InputError("A volume mesh is used as it is, so it takes no wall thickness.")
         return shape
     with naming(shape):
-        if not isinstance(shape, Surface) and len(shape.points) < FEWEST_POINTS:
-            raise TooFewPoints
-        if not shape.diagonal:
-            raise Unmeshable("has no size: all its points are in one place")
+        _check_extent(shape)
         if method == "auto":
             from deform_studio.meshing.outcome import checked_solid
 
@@ -77,6 +75,18 @@ def _check_length(name: str, value: float | None, method: str) -> None:
         raise InputError(f"The {name} must be a length above zero, not {value!r}.")
     if method != "auto":
         raise InputError(f"The {method} method takes no {name}.")
+
+
+def _check_extent(shape: Shape) -> None:
+    if isinstance(shape, Surface):
+        if len(shape.faces) > MOST_TRIANGLES:
+            raise Unmeshable(f"has more than {MOST_TRIANGLES:,} triangles. Simplify it first")
+    elif len(shape.points) > MOST_POINTS:
+        raise Unmeshable(f"has more than {MOST_POINTS:,} points. Crop or thin it first")
+    elif len(shape.points) < FEWEST_POINTS:
+        raise TooFewPoints
+    if not shape.diagonal:
+        raise Unmeshable("has no size: all its points are in one place")
 
 
 def _rough_solid(shape: Shape, method: str, resolution: int) -> Solid:

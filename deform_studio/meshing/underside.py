@@ -16,7 +16,7 @@ from deform_studio.geometry.topology import connected_labels
 from deform_studio.meshing.bodies import as_manifold
 from deform_studio.meshing.fairing import faired
 from deform_studio.meshing.remesh import remesh
-from deform_studio.meshing.samples import cloud_samples
+from deform_studio.meshing.samples import Samples, cloud_samples
 from deform_studio.meshing.triangles import cover, dot, half_edges, unit, vertex_sums
 from deform_studio.meshing.winding import outward_normals, winding_surface
 from deform_studio.meshing.wording import NoInside, counted, naming
@@ -64,6 +64,11 @@ def close_underside(shape: Shape | ArrayLike, up: str = "z") -> Cloud:
 def _underside(points: np.ndarray) -> np.ndarray:
     """Points on the missing surface of a scan that stands on the plane z = 0."""
     samples = cloud_samples(points, "normal")
+    return _unseen_points(*_whole_surface(samples), samples)
+
+
+def _whole_surface(samples: Samples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The corners and faces of a coarse, closed surface, and which corners the scan shows."""
     cell = max(_CELL, 0.6 * samples.spacing)
     seen, _ = cell_means(samples.leave(samples.points), 0.8 * cell)
     report("Finding which way the surface faces")
@@ -84,7 +89,13 @@ def _underside(points: np.ndarray) -> np.ndarray:
     # The hollows where legs join would otherwise arch a belly upward.
     outward = unit(vertex_sums(faces, area_vectors(corners, faces), len(corners)))
     corners += steps - outward * np.minimum(dot(steps, outward), 0)[:, None]
+    return corners, faces, known
 
+
+def _unseen_points(
+    corners: np.ndarray, faces: np.ndarray, known: np.ndarray, samples: Samples
+) -> np.ndarray:
+    """Points on the surface, cut off at the table, wherever the scan has none."""
     pitch = max(_PITCH, 0.8 * samples.spacing)
     places, face = cover(corners, faces, pitch / 2)
     over = places[:, 2] > 0

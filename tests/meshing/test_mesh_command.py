@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import deform_studio as ds
+from benchmarks.meshing import simulated_scan
 from deform_studio.cli.main import main
 from deform_studio.runtime.errors import Cancelled
 from deform_studio.runtime.progress import watch
@@ -38,6 +39,14 @@ def test_it_writes_the_solid_and_never_over_a_file(beam, tmp_path, capsys):
     assert main([*words, "--overwrite", "--json"]) == 0
     figures = json.loads(capsys.readouterr().out)
     assert (figures["bodies"], figures["tets"]) == (1, len(solid.tets))
+
+
+def test_it_cuts_a_scan_from_its_table(beam, tmp_path, capsys):
+    ds.write(tmp_path / "scan.ply", simulated_scan(beam, 40_000))
+    words = ["mesh", str(tmp_path / "scan.ply"), "--out", str(tmp_path / "beam.vtu")]
+    assert main([*words, "--remove-table", "--detail", "coarse", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["volume"] == pytest.approx(8, rel=0.02)
+    assert ds.read(tmp_path / "beam.vtu").fields["invented"].any()
 
 
 def test_a_refusal_names_the_file_and_writes_nothing(tmp_path, capsys):
