@@ -65,11 +65,10 @@ class Bench:
 
     def look_from(self, view):
         self.space.link.set_camera(self.space.link.camera.seen_from(view))
-        self.space.rest.canvas.repaint()
 
     def pixel(self, point, view=None):
         view = view or self.space.rest
-        view.canvas.repaint()
+        view.canvas.grabFramebuffer()  # Draws now, from the present camera.
         return view.overlay.place_of(np.array(point, float)).toPoint()
 
     def click_on(self, point):
