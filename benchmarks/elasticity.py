@@ -109,7 +109,7 @@ def ngsolve_with(iterative):
 
 def calculix(solid):
     study = study_of(solid)
-    write_job("job.inp", study, STEEL, study.loads)
+    write_job("job.inp", study, STEEL, study.loads, overwrite=True)
 
     def work():
         subprocess.run(["ccx", "job"], check=True, capture_output=True)
@@ -244,9 +244,7 @@ def compare(name, solvers, threads, limit):
                     flush=True,
                 )
             else:
-                print(
-                    f"  {solver:<15} stopped after {limit} s, {limit / reference['seconds']:.0f}×"
-                )
+                print(f"  {solver:<15} stopped after {limit} s, imports included")
 
 
 def live():

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import BarycentricInterpolator
+from numpy.polynomial.polynomial import polyvander
 
 from deform_studio.elasticity.blocks import one_blas_thread
 from deform_studio.elasticity.cases import Case, LoadKind
@@ -38,12 +38,13 @@ class LiveTable:
         low, high = map(_spread, POISSON_RANGE)
         angles = np.pi * (np.arange(_SAMPLES) + 0.5) / _SAMPLES
         samples = (high + low) / 2 + (high - low) / 2 * np.cos(angles)
-        self._weights = BarycentricInterpolator(samples, np.eye(_SAMPLES))
+        self._middle = samples.mean()
+        self._lagrange = np.linalg.inv(polyvander(samples - self._middle, _SAMPLES - 1))
         self._nodal = np.empty((_SAMPLES, len(cases), 12 * len(model.mesh.nodes)), np.float32)
         reactions, work, sweep = [], [], None
         if cases.size <= LARGEST_SWEEP and model.solver.can_factorise:
             with one_blas_thread(), suppress(np.linalg.LinAlgError):
-                sweep = Sweep(model.assembly, model.solver, _poisson(samples.mean()), len(cases))
+                sweep = Sweep(model.assembly, model.solver, _poisson(self._middle), len(cases))
         for number, sample in enumerate(samples):
             report("Preparing live updates", number / _SAMPLES)
             response = model.respond(_poisson(sample), cases, self._moved, _TOLERANCE, sweep)
@@ -62,7 +63,7 @@ class LiveTable:
         mix = case.moved * self._moved
         for key, amount in case.amounts.items():
             mix[self._cases[key]] = amount
-        weights = self._weights(_spread(case.poisson))
+        weights = polyvander(_spread(case.poisson) - self._middle, _SAMPLES - 1)[0] @ self._lagrange
         both = np.outer(weights, mix)
         nodal = both.ravel().astype(np.float32) @ self._nodal.reshape(both.size, -1)
         return Response(

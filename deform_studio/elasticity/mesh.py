@@ -27,10 +27,11 @@ class Mesh:
     nodes: np.ndarray  # (n, 3) metres from the origin
     cells: np.ndarray  # (T, 4) or (T, 10)
     parents: np.ndarray  # (n, 2): the ends of a mid-edge node's edge; any other node, twice
+    quality: np.ndarray  # (T,): volume as a share of a regular tetrahedron's with such edges
 
     @classmethod
     def of(cls, solid: Solid, metres: float = 1.0, *, quadratic: bool = True) -> "Mesh":
-        solid = _without_flat_cells(solid)
+        solid, quality = _without_flat_cells(solid)
         cells = solid.tets.copy()
         inverted = solid.signed_volumes < 0
         cells[inverted] = cells[inverted][:, _MIRRORED[: cells.shape[1]]]
@@ -46,7 +47,7 @@ class Mesh:
             cells, edges = with_middles(cells, len(nodes))
             nodes = np.vstack([nodes, nodes[edges].mean(axis=1)])
             parents = np.vstack([parents, edges])
-        return cls(solid, origin, metres, nodes, cells, parents)
+        return cls(solid, origin, metres, nodes, cells, parents, quality)
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -103,10 +104,6 @@ class Mesh:
         centres = corners.mean(axis=1)
         return centres, np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1)
 
-    def quality(self) -> np.ndarray:
-        """Each cell's volume as a share of the regular tetrahedron's with the same mean edge."""
-        return _quality(self.solid)
-
 
 def with_middles(tets: np.ndarray, node_count: int) -> tuple[np.ndarray, np.ndarray]:
     """10-node cells whose new nodes count on from `node_count`, and the edge (E, 2) of each."""
@@ -132,14 +129,14 @@ def _edge_keys(edges: np.ndarray, node_count: int) -> np.ndarray:
     return np.minimum(first, second) * node_count + np.maximum(first, second)
 
 
-def _quality(solid: Solid) -> np.ndarray:
-    edges = np.diff(solid.points[solid.tets[:, TET_EDGES]], axis=2)
-    regular = (np.einsum("teki,teki->t", edges, edges) / 6) ** 1.5 / np.sqrt(72)
-    return np.abs(solid.signed_volumes) / np.maximum(regular, 1e-300)
-
-
-def _without_flat_cells(solid: Solid) -> Solid:
-    sound = _quality(solid) > _FLAT
+def _without_flat_cells(solid: Solid) -> tuple[Solid, np.ndarray]:
+    """The solid, and the quality of each cell that it keeps."""
+    corners = solid.points[solid.tets[:, :4].T]
+    offsets = corners - corners.mean(axis=0)
+    # The squares of the six edges sum to four times those of the corners' offsets.
+    regular = (np.einsum("cti,cti->t", offsets, offsets) * 4 / 6) ** 1.5 / np.sqrt(72)
+    quality = np.abs(solid.signed_volumes) / np.maximum(regular, 1e-300)
+    sound = quality > _FLAT
     if not sound.any():
         raise InputError(f"{solid.name or 'The solid'} has no volume: all its tetrahedra are flat.")
-    return solid if sound.all() else Solid(solid.points, solid.tets[sound])
+    return solid if sound.all() else Solid(solid.points, solid.tets[sound]), quality[sound]

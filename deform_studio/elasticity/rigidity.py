@@ -41,7 +41,8 @@ def check_held(mesh: Mesh, holds: Sequence[Hold]) -> None:
             "be solved together. If it is meant to be one, merge its coincident nodes."
         )
     # One entry for each node of each body, sorted by node.
-    node, body = np.divmod(np.unique(mesh.cells * count + labels[:, None]), count)
+    keys = np.sort(mesh.cells * count + labels[:, None], axis=None)
+    node, body = np.divmod(keys[np.diff(keys, prepend=-1) > 0], count)
     sizes = np.bincount(body)
     centres = np.column_stack([np.bincount(body, axis) / sizes for axis in mesh.nodes[node].T])
     offsets = mesh.nodes[node] - centres[body]

@@ -97,7 +97,7 @@ class Solver:
 
     @cached_property
     def _coarse(self) -> Level:
-        return Level(self._mesh, self._free, self._mesh.quality() < _SLIVER)
+        return Level(self._mesh, self._free, self._mesh.quality < _SLIVER)
 
     @cached_property
     def whole(self) -> Level:
