@@ -7,7 +7,7 @@ import numpy as np
 
 from deform_studio.document.by_example import LABEL
 from deform_studio.document.models import using_model
-from deform_studio.document.projection import tsne
+from deform_studio.document.projection import nudged_apart, tsne
 from deform_studio.geometry.neighbours import nearest
 from deform_studio.geometry.procedural import FAMILIES, make_shape
 from deform_studio.geometry.sampling import sample_evenly
@@ -17,6 +17,8 @@ from deform_studio.runtime.progress import report
 
 PROMPTS_A_TASK, POINTS = 14, 1024
 NEIGHBOURS = 3
+# As a share of the map's side: enough for each dot to be clicked.
+DOT_GAP = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +63,9 @@ def chart_tasks(inputs: tuple[str | None]) -> TaskMap:
         with using_model(inputs[0]) as model:
             tokens.append(model.explain(landmark.before, landmark.after).token)
     report("Laying them out")
-    return TaskMap(inputs, tuple(landmarks), np.array(tokens), tsne(np.array(tokens)))
+    # A perplexity above a cluster's size would shrink each cluster to one dot.
+    places = nudged_apart(tsne(np.array(tokens), perplexity=10), DOT_GAP)
+    return TaskMap(inputs, tuple(landmarks), np.array(tokens), places)
 
 
 def place_prompt(inputs: tuple[TaskMap, Shape, Shape]) -> Placement:

@@ -254,6 +254,7 @@ class MainWindow(QMainWindow):
         self._facts.setText(
             facts(shape) if shape else "Drag a shape onto a view, or double-click it."
         )
+        self.menus.refresh()
         self._refresh_soon()
 
     def _run_posted(self, function: Callable[[], None]) -> None:

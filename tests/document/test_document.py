@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 import deform_studio as ds
 from deform_studio.document import library
 from deform_studio.document.by_example import ExampleState, edit
 from deform_studio.document.measuring import compare, subsample
+from deform_studio.document.projection import nudged_apart
 
 
 def cloud(count=50, seed=0):
@@ -75,3 +77,8 @@ def test_subsampling_keeps_points_with_their_fields(count):
     part = subsample(whole.with_fields(row=np.arange(20_000)), count)
     assert len(set(part.fields["row"])) == count
     np.testing.assert_array_equal(part.points, whole.points[part.fields["row"]])
+
+
+def test_dots_on_one_spot_are_nudged_apart_but_stay_a_cluster():
+    places = nudged_apart(np.repeat([[0.0, 0.0], [50.0, 9.0]], 14, axis=0), 0.03)
+    assert pdist(places).min() > 0.025 and pdist(places[:14]).max() < 0.2

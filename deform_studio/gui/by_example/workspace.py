@@ -85,8 +85,10 @@ class ExampleWorkspace(Workspace):
             "Compare with the exact answer" if moves else "Try it on a damaged copy"
         )
         self.damaged.set_value(state.damaged)
-        for control in (self.export, self.chain, *self._results.values()):
-            control.setEnabled(answer is not None)
+        for action in self._results.values():
+            action.setEnabled(answer is not None)
+        self.export.setEnabled(answer is not None)
+        self.chain.setEnabled(answer is not None)
         self.views.refresh(state, setup, answer)
         if setup is None and self._predictor.failure:
             self.views.show_only(state.query)
