@@ -1,4 +1,4 @@
-"""Retake the pictures of By example, Simulate and Explore: `xvfb-run -a python docs/images/take.py`.
+"""Retake the pictures of the workspaces: `xvfb-run -a python docs/images/take.py`.
 
 The virtual screen must be at least 1366×768: pass xvfb-run `-s "-screen 0 1600x1000x24"`.
 """
