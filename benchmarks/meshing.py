@@ -187,7 +187,7 @@ def scan(shared):
     spot = ds.read(shared / "files" / "spot.obj")
     spot = spot.with_points(spot.points[:, [2, 0, 1]])
     clean = ds.tetrahedralize(spot)
-    for hidden_below in (-0.9, -0.7, -0.5, -0.3):
+    for hidden_below in (-0.9, -0.7, -0.5, -0.3, -0.1, 0):
         cloud = simulated_scan(spot, 2_000_000, hidden_below=hidden_below)
         started = time.perf_counter()
         solid = ds.tetrahedralize(remove_table(cloud))

@@ -10,7 +10,7 @@ from deform_studio.geometry.shapes import Shape, Solid, Surface, as_shape
 from deform_studio.geometry.topology import by_falling_size, drop_unused, piece_labels
 from deform_studio.runtime.errors import InputError
 
-_SPECK = 0.001  # a piece with less than this share of the points is a clump of strays
+SPECK = 0.001  # a piece with less than this share of the points is a clump of strays
 
 
 def as_scan(value: Shape | ArrayLike) -> Shape:
@@ -98,7 +98,7 @@ def stray_points(shape: Shape) -> np.ndarray:
     """Which points (N,) are alone, or in specks."""
     pieces = pieces_of(shape)
     sizes = np.bincount(pieces)
-    specks = (sizes[pieces] < _SPECK * len(pieces)) & (sizes[pieces] < 0.1 * sizes[0])
+    specks = (sizes[pieces] < SPECK * len(pieces)) & (sizes[pieces] < 0.1 * sizes[0])
     return specks if isinstance(shape, Surface) else specks | find_strays(shape.points)
 
 

@@ -14,7 +14,7 @@ from deform_studio.runtime.progress import report
 
 # A solid fits if this share of the surface lies within this share of the diagonal, both ways.
 SHARE, TOLERANCE = 0.95, 0.02
-_MOST_INVENTED, _MOST_BURIED = 0.4, 0.52
+_MOST_INVENTED, _MOST_BURIED = 0.5, 0.52
 _SAMPLES = 2500
 
 

@@ -77,6 +77,8 @@ def _cautions(facts: dict) -> list[str]:
         notes.append(f"The solid has {facts['bodies']:,} separate bodies.")
     if facts["voids"]:
         notes.append(f"The solid is hollow: it has {counted(facts['voids'], 'inner void')}.")
+    if facts["invented_share"] >= 0.35:
+        notes.append("So much of the surface is invented that you should check its shape.")
     if facts["thin_share"] >= 0.02:
         notes.append(
             f"{facts['thin_share']:.0%} of the shape is too thin to make out, and was given a wall "

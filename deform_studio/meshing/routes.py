@@ -15,7 +15,14 @@ from deform_studio.meshing.samples import Samples, cloud_samples, surface_sample
 from deform_studio.meshing.sizing import Sizing
 from deform_studio.meshing.triangles import cover
 from deform_studio.meshing.walls import grid_wall, offset_wall
-from deform_studio.meshing.wording import NoInside, Unmeshable, counted, percent
+from deform_studio.meshing.wording import (
+    FEWEST_POINTS,
+    NoInside,
+    TooFewPoints,
+    Unmeshable,
+    counted,
+    percent,
+)
 from deform_studio.meshing.wrapping import wrap
 
 _MOST_SHEETS = 0.3  # of a surface: with more loose sheets than this, mending is not tried
@@ -65,10 +72,11 @@ def from_cloud(cloud: Cloud, sizing: Sizing) -> Outcome:
     strays = stray_points(cloud)
     invented = cloud.fields.get("invented", np.zeros(len(strays))).astype(bool)
     strays &= ~invented
-    samples = cloud_samples(cloud.points[~strays], sizing.detail)
-    outcome = _wrapped(
-        Cloud(cloud.points[~strays & ~invented]), samples, cloud.points[invented], sizing
-    )
+    scanned, added = cloud.points[~strays & ~invented], cloud.points[invented]
+    if len(scanned) < FEWEST_POINTS:
+        raise TooFewPoints
+    samples = cloud_samples(scanned, sizing.detail, added)
+    outcome = _wrapped(Cloud(scanned), samples, added, sizing)
     return replace(outcome, notes=[*_stray_notes(strays), *outcome.notes])
 
 
@@ -136,7 +144,7 @@ def _wrapped_once(
     patches = np.vstack([patches, wrapping.patches])
     fit = measure_fit(solid, given, patches, gap)
     fit.check(given, gap, samples.noise)
-    notes = []
+    notes = [f"Left out {counted(wrapping.specks, 'loose speck')}."] if wrapping.specks else []
     if fit.invented_share >= 0.001:
         notes.append(f"{percent(fit.invented_share)} of the surface was invented, to close gaps.")
     return Outcome(solid, fit, "rebuilt", notes, wrapping.thin_share, wrapping.least_wall)

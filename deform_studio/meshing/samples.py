@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from deform_studio.geometry.cropping import stray_points
+from deform_studio.geometry.cropping import SPECK, stray_points
 from deform_studio.geometry.density import cell_means, kurtosis, local_planes
 from deform_studio.geometry.neighbours import nearest
 from deform_studio.geometry.sampling import random_rows, sample_surface
@@ -31,6 +31,7 @@ class Samples:
     gap: float
     measured: np.ndarray  # the points before any smoothing, to which the surface is finally drawn
     noise: float = 0.0
+    speck: float = 0.0  # a body with at most this share of the points is a clump of strays
 
     def blurred(self) -> "Samples":
         """The same points, to be wrapped more smoothly."""
@@ -48,22 +49,24 @@ def surface_samples(surface: Surface, detail: str) -> Samples:
     return Samples(covering, axes, cell, 0.7 * cell, _LEAST_GAP * cell, covering)
 
 
-def cloud_samples(points: np.ndarray, detail: str) -> Samples:
+def cloud_samples(points: np.ndarray, detail: str, invented: np.ndarray | None = None) -> Samples:
+    """`invented` points join the scanned ones after those are smoothed, as they have no noise."""
     report("Evening out the points")
     axes = _tight_axes(points[random_rows(len(points), 5000)])
     points = points @ axes
+    exact = points[:0] if invented is None else invented @ axes
     few = np.unique(points[random_rows(len(points), 5000)], axis=0)
     if len(few) < FEWEST_POINTS:
         raise TooFewPoints
-    cell = _cell(points, len(few) * _spacing_and_gap(few)[0] ** 2, detail)
+    cell = _cell(np.vstack([points, exact]), len(few) * _spacing_and_gap(few)[0] ** 2, detail)
     smooth, noise = _denoised(points, cell)
-    even, _ = cell_means(smooth, 0.7 * cell)
+    even, _ = cell_means(np.vstack([smooth, exact]), 0.7 * cell)
     spacing, gap = _spacing_and_gap(even)
     # A handful of points does not deserve a fine grid, and their ball would need a wide margin.
     cell = max(cell, gap / 12)
     gap = max(gap, _LEAST_GAP * cell, 2 * noise)
-    measured = points[random_rows(len(points), 400_000)] if noise else even
-    return Samples(even, axes, cell, spacing, gap, measured, noise)
+    measured = np.vstack([points[random_rows(len(points), 400_000)], exact]) if noise else even
+    return Samples(even, axes, cell, spacing, gap, measured, noise, SPECK)
 
 
 def _tight_axes(points: np.ndarray) -> np.ndarray:

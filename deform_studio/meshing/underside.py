@@ -25,6 +25,7 @@ from deform_studio.runtime.progress import report
 
 UP_AXES = ("z", "y", "x", "z-", "y-", "x-")
 _MESH_POINTS = 300_000
+_NEAR_TABLE = 0.08  # in the unit ball
 _CELL, _PITCH = 0.016, 0.004  # in the unit ball: of the winding grid, and of the invented points
 
 
@@ -89,7 +90,25 @@ def _whole_surface(samples: Samples) -> tuple[np.ndarray, np.ndarray, np.ndarray
     # The hollows where legs join would otherwise arch a belly upward.
     outward = unit(vertex_sums(faces, area_vectors(corners, faces), len(corners)))
     corners += steps - outward * np.minimum(dot(steps, outward), 0)[:, None]
+    corners[:, 2] -= _drops(corners[:, 2], faces, known)
     return corners, faces, known
+
+
+def _drops(heights: np.ndarray, faces: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """How far to lower each point, so that an invented sole just short of the table rests on it."""
+    start, end, _ = half_edges(faces)
+    # However far above the table the scan ends, something of the object stood on it.
+    near = _NEAR_TABLE + max(heights[known].min(), 0)
+    low = ~known & (heights < near)
+    linked = low[start] & low[end]
+    sole = connected_labels(len(heights), start[linked], end[linked])
+    lowest, highest = np.full(len(heights), np.inf), np.zeros(len(heights))
+    np.minimum.at(lowest, sole, heights)
+    np.maximum.at(highest, sole, heights)
+    lowest, highest = lowest[sole], highest[sole]
+    share = (highest - heights) / np.maximum(highest - lowest, 1e-9)
+    hovering = low & (lowest < near - 0.3 * _NEAR_TABLE) & (np.bincount(sole)[sole] > 5)
+    return hovering * np.sqrt(share) * np.maximum(lowest + _PITCH, 0)
 
 
 def _unseen_points(
@@ -145,5 +164,5 @@ def _bulge(
     rounded = np.interp(boxy, (0.45, 0.65), (1, 0))
     turning_under = np.interp(mean_on_rim(rises[edge]), (0.15, 0.3), (1, 0))
     # Whatever reaches almost to the table goes on down to it.
-    low = np.interp(mean_on_rim(points[edge, 2]), (0.08, 0.16), (1, 0))
+    low = np.interp(mean_on_rim(points[edge, 2]), (_NEAR_TABLE, 2 * _NEAR_TABLE), (1, 0))
     return np.maximum(low, rounded * turning_under)[hole] * ~known

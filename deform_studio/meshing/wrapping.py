@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from deform_studio.geometry.neighbours import nearest
+from deform_studio.geometry.topology import drop_unused, piece_labels
 from deform_studio.meshing.cavities import Space, depth_beyond, hole_points
 from deform_studio.meshing.grid import (
     Grid,
@@ -31,6 +33,7 @@ class Wrapping:
     patches: np.ndarray  # points (P, 3) on the surface that closes holes
     thin_share: float  # of the samples, which lie on parts thinner than `least_wall`
     least_wall: float
+    specks: int  # how many loose ones were left out
 
 
 def wrap(samples: Samples) -> Wrapping:
@@ -55,9 +58,9 @@ def wrap(samples: Samples) -> Wrapping:
     if thin.any():
         report("Giving thin parts a wall")
         field = np.maximum(field, wall_field(space.points, thin, grid.shape, gap, LEAST_HALF_WALL))
-    corners, faces = contour(without_specks(field))
+    corners, faces, specks = _without_clumps(*contour(without_specks(field)), points, samples.speck)
     corners, patches = (samples.leave(grid.leave(places)) for places in (corners, patches))
-    return Wrapping(corners, faces, patches, thin_share, 2 * LEAST_HALF_WALL * grid.cell)
+    return Wrapping(corners, faces, patches, thin_share, 2 * LEAST_HALF_WALL * grid.cell, specks)
 
 
 def _sealed_space(points: np.ndarray, shape: tuple[int, ...], gap: float) -> Space:
@@ -96,3 +99,15 @@ def _thin(field: np.ndarray, points: np.ndarray, spacing: float) -> np.ndarray:
     core = ndimage.binary_erosion(field > 0)
     reach = 2 + round(0.3 * spacing)
     return ~ndimage.maximum_filter(core, 2 * reach + 1)[node_of(points)]
+
+
+def _without_clumps(
+    corners: np.ndarray, faces: np.ndarray, points: np.ndarray, least_share: float
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """The surface without its pieces that hardly any of the points lie on, and their number."""
+    pieces = piece_labels(len(corners), faces)
+    if not pieces.any():
+        return corners, faces, 0
+    support = np.bincount(pieces[nearest(corners, points)[1][:, 0]], minlength=pieces.max() + 1)
+    real = support > min(least_share * len(points), support.max() / 10)
+    return *drop_unused(corners, faces[real[pieces[faces[:, 0]]]]), int((~real).sum())
