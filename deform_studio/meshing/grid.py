@@ -47,8 +47,9 @@ def nearest_marked(marked: np.ndarray) -> np.ndarray:
 
 def distance_from_nodes(places: np.ndarray) -> np.ndarray:
     """How far each node is from its own entry of `places` (3, ...)."""
-    squares = np.zeros(places.shape[1:], dtype=np.float32)
-    axes = np.ix_(*(np.arange(side, dtype=np.float32) for side in squares.shape))
+    shape: tuple[int, ...] = places.shape[1:]
+    squares = np.zeros(shape, dtype=np.float32)
+    axes = np.ix_(*(np.arange(side, dtype=np.float32) for side in shape))
     for nodes, place in zip(axes, places, strict=True):
         squares += np.square(place.astype(np.float32, copy=False) - nodes)
     return np.sqrt(squares)

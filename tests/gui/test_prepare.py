@@ -19,7 +19,6 @@ def opened(open_window, settle):
         window = open_window("Prepare")
         window.open([path])
         settle(window)
-        window.workspace.view.canvas.repaint()
         return window
 
     return open_
@@ -45,7 +44,7 @@ def scan(window):
 
 def pixel(window, point):
     view = window.workspace.view
-    view.canvas.repaint()
+    view.canvas.grab()  # Qt may put off a repaint, and with it the new camera
     return QPoint(*view.scene.project(np.array([point], float))[0, :2].round().astype(int))
 
 
