@@ -29,7 +29,7 @@ def scatter(clean: Tensor, levels: Tensor, draws: Draws) -> Tensor:
 
 
 def turns(levels: Tensor, draws: Draws) -> Tensor:
-    """Registration: matrices Rz·Ry·Rx (B, 3, 3) with angles within 20° a level, for `points @ R`."""
+    """Registration: Rz·Ry·Rx (B, 3, 3) with angles within 20° a level, for `points @ R`."""
     angles = draws.uniform(len(levels), 3, low=-1) * math.radians(20) * levels[:, None]
     about_x, about_y, about_z = (turn_about(axis, angles[:, axis]) for axis in range(3))
     return about_z @ about_y @ about_x

@@ -18,7 +18,7 @@ def farthest_rows(points: Tensor, count: int) -> Tensor:
 
 
 def unit_ball(points: Tensor, like: Tensor | None = None) -> Tensor:
-    """Clouds (B, N, 3) centred on their mean and scaled to radius 1, or moved as `like` would be."""
+    """Clouds (B, N, 3) centred on their mean and scaled to radius 1, or moved as `like` is."""
     like = points if like is None else like
     centre = like.mean(1, keepdim=True)
     radius = (like - centre).norm(dim=-1, keepdim=True).amax(1, keepdim=True)

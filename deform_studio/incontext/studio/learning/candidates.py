@@ -61,7 +61,7 @@ def _of_numbers(numbers: Sequence[int]) -> Candidates:
         dense = sample_surface(mesh, 4 * CANDIDATES, number)
         samplings += [_sampling(dense, random, kin, patch=False) for _ in range(2)]
         for cloud in (dense, dense, _close_up(mesh, dense, random)):
-            size = random.integers(2 * POINTS, 4 * POINTS)
+            size = int(random.integers(2 * POINTS, 4 * POINTS))
             samplings.append(_sampling(_nearest(cloud, size, random), random, kin, patch=True))
     return join(samplings)
 

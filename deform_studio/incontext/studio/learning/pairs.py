@@ -87,9 +87,9 @@ class PairsRecipe(StudioRecipe):
 
     def _examples(self, queries: list[_Known], random: np.random.Generator) -> Batch:
         rows = []
-        for query in queries:
-            own = query.lesson
-            others = [lesson for lesson in self._prompts[query.kind] if lesson is not own]
+        for known in queries:
+            own = known.lesson
+            others = [lesson for lesson in self._prompts[known.kind] if lesson is not own]
             prompt = others[random.integers(len(others))]
             shown = _patch(prompt, prompt.motion(prompt.before), self._size, random)
             asked = _patch(own, prompt.motion(own.before), self._size, random)
