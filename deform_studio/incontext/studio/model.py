@@ -11,7 +11,7 @@ from deform_studio.geometry.shapes import Cloud, Shape
 from deform_studio.incontext.model import MAX_POINTS, Explanation, Model, Prediction
 from deform_studio.incontext.motion.carrying import describe_motion, move, signature
 from deform_studio.incontext.prompts import shows_parts
-from deform_studio.incontext.studio.denoising import roughed_in
+from deform_studio.incontext.studio.denoising import roughed_in, slid_back
 from deform_studio.incontext.studio.fidelity import by_cover, by_rows, by_surface
 from deform_studio.incontext.studio.lesson import Lesson, crop_pair, study
 from deform_studio.incontext.studio.network import StudioNetwork
@@ -24,6 +24,7 @@ from deform_studio.runtime.progress import report
 
 _MESH_SAMPLES = 10_000
 _MOST_REPLAYED = 20_000
+_NOTICEABLE_NOISE = 0.02  # in point spacings
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class _Remainder:
     def flaws(self) -> list[str]:
         """What the prompt removes, in words."""
         flaws = []
-        if self.noise > 0.02:
+        if self.noise > _NOTICEABLE_NOISE:
             flaws.append(f"noise of about {self.noise:.1g}× the point spacing")
         if self.strays > 0.004:
             percent = float(f"{100 * self.strays:.1g}")
@@ -107,9 +108,12 @@ class StudioModel(Model):
     def _reshape(
         self, points: np.ndarray, total: int, remainder: _Remainder
     ) -> tuple[np.ndarray, np.ndarray]:
-        if total == len(points) and remainder.flaws:
-            points = roughed_in(self.network, points, remainder.token)
-        return reshape(self.network, points, total, remainder.token)
+        denoises = total == len(points) and remainder.flaws
+        start = roughed_in(self.network, points, remainder.token) if denoises else points
+        answer, origins = reshape(self.network, start, total, remainder.token)
+        if denoises and remainder.noise > _NOTICEABLE_NOISE:
+            answer = slid_back(points, answer)
+        return answer, origins
 
     def _replay(self, lesson: Lesson, remainder: _Remainder) -> float:
         """Give the prompt's own before as the query, and see how close its after comes."""

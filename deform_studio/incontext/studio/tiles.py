@@ -4,7 +4,8 @@ import numpy as np
 
 from deform_studio.geometry.neighbours import nearest
 
-_CELL_POINTS = 32
+_CELLS_A_TILE = 400
+_SMALLEST_CELL = 12
 _ADJACENT_CELLS = 9
 
 
@@ -32,7 +33,7 @@ def cut(points: np.ndarray, size: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """
     if len(points) <= 1.25 * size:
         return [(np.arange(len(points)), np.ones(len(points), bool))]
-    seeds = points[: len(points) // _CELL_POINTS]
+    seeds = points[: len(points) // max(_SMALLEST_CELL, size // _CELLS_A_TILE)]
     cell_of = nearest(seeds, points)[1][:, 0]
     adjacent = nearest(seeds, seeds, _ADJACENT_CELLS)[1]
     by_cell = np.argsort(cell_of, kind="stable")
