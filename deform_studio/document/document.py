@@ -19,6 +19,8 @@ MERGE_WITHIN_S = 1.0
 class Message:
     text: str
     is_error: bool = False
+    stays: bool = False
+    """Whether it waits to be dismissed."""
 
 
 @dataclass(frozen=True)
@@ -102,8 +104,8 @@ class Document:
     def tell(self, text: str) -> None:
         self._say(Message(text))
 
-    def warn(self, text: str) -> None:
-        self._say(Message(text, is_error=True))
+    def warn(self, text: str, *, stays: bool = True) -> None:
+        self._say(Message(text, is_error=True, stays=stays))
 
     @property
     def library(self) -> tuple[Entry, ...]:

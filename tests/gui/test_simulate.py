@@ -408,3 +408,21 @@ def test_a_coarse_mesh_shows_its_neutral_axis(bench):
     middle = np.isclose(rest[:, 0], 50)
     on_axis, outermost = (values[middle & np.isclose(rest[:, 2], z)].mean() for z in (5, 10))
     assert on_axis < 0.2 * outermost
+
+
+def test_a_reversed_force_is_drawn_reversed(beam):
+    def head_height():
+        points = beam.space.rest.scene.layers["arrow 1"].shape.points
+        return points[np.linalg.norm(points[:, :2] - points[:, :2].mean(0), axis=1).argmax(), 2]
+
+    beam.choose(beam.space.conditions.editor.axis, "z-")
+    low = head_height()
+    beam.choose(beam.space.conditions.editor.axis, "z+")
+    assert head_height() > low + 5
+
+
+def test_a_typing_slip_does_not_stay_over_the_verdict(beam):
+    beam.type(beam.space.conditions.editor.amount.field, "five")
+    assert [(message.is_error, message.stays) for message in beam.window.messages] == [
+        (True, False)
+    ]

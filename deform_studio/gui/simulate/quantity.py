@@ -57,7 +57,8 @@ class Field(QLineEdit):
             try:
                 self._typed(text)
             except InputError as error:
-                self._document.warn(str(error))
+                # Nothing was lost, and the message would lie over the verdict.
+                self._document.warn(str(error), stays=False)
 
 
 class QuantitySlider(QWidget):

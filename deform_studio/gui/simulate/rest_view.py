@@ -102,7 +102,8 @@ class RestView(View):
             if arrow := arrow or arrow_of(body, condition):
                 self.arrows[index] = arrow
                 name = f"arrow {index}"
-                glyphs[name] = (*arrow.anchor, *(arrow.end / body.skin.diagonal).round(9), look)
+                end = (arrow.end / body.skin.diagonal).round(9)
+                glyphs[name] = (*arrow.anchor, *end, arrow.pushes, look)
                 if self._is_new(name, glyphs[name]):
                     self._draw(name, arrow_glyph(body, arrow), look)
             name = f"marks {index}"
@@ -121,7 +122,7 @@ class RestView(View):
                 text = weight_text(one.size) if isinstance(one, Force) else title_of(one)
                 tags.append(Tag(arrow, text, draggable=isinstance(one, Force)))
         self.overlay.tags = tags
-        if self._is_new("tags", [(tag.text, *tag.arrow.end) for tag in tags]):
+        if self._is_new("tags", [(tag.text, *tag.arrow.end, tag.arrow.pushes) for tag in tags]):
             self.overlay.update()
 
     def _is_new(self, name: str, content: Any) -> bool:

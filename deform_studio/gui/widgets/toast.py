@@ -11,7 +11,7 @@ MAX_CHARACTERS = 1200
 
 
 class Toast(QFrame):
-    """News fades once there has been time to read it. An error stays until it is dismissed."""
+    """It fades once there has been time to read it, unless it is one that stays."""
 
     def __init__(self, stage: QWidget) -> None:
         super().__init__(stage)
@@ -31,7 +31,7 @@ class Toast(QFrame):
         self.text.setText(text if len(text) <= MAX_CHARACTERS else text[:MAX_CHARACTERS] + "…")
         restyle(self, role="danger" if message.is_error else "")
         self._fade.stop()
-        if not message.is_error:
+        if not message.stays:
             self._fade.start(3000 + 50 * len(self.text.text()))
         self._place()
         self.show()
