@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deform_studio.elasticity import tensors
-from deform_studio.elasticity.conditions import Resting
+from deform_studio.elasticity.conditions import Displacement, Force, Resting
 from deform_studio.elasticity.materials import Material
 from deform_studio.elasticity.quantities import (
+    STANDARD_GRAVITY,
     format_number,
     format_point,
     format_quantity,
@@ -74,13 +75,15 @@ def judge(result: "Result", build_direction: str | ArrayLike | None) -> Verdict:
         f"Weakest at {format_point(gauge.points[worst], size)} {unit}, by {mode}: "
         f"{format_quantity(stresses[worst], 'stress')} against a strength of "
         f"{format_quantity(strength, 'stress')}.",
-        f"It moves by up to {format_number(moved)} {unit}.",
     ]
     if gauge.lengths[worst]:
         details.append(
             f"That stress is beside {gauge.causes[worst]}, so it is fitted through "
             f"{format_number(gauge.lengths[worst], 2)} {unit} of wall."
         )
+    details.append(f"It moves by up to {format_number(moved)} {unit}.")
+    if tipping is None:
+        details += _safe_load(result, factor)
     if gauge.node_causes[peak]:
         details.append(
             f"The von Mises peak of {format_quantity(result.von_mises[peak], 'stress')} is at "
@@ -109,8 +112,25 @@ def judge(result: "Result", build_direction: str | ArrayLike | None) -> Verdict:
     )
 
 
+def _wanted_factor(material: Material) -> float:
+    return BRITTLE_HOLDS_FROM if material.brittle else HOLDS_FROM
+
+
+def _safe_load(result: "Result", factor: float) -> list[str]:
+    """What a part that is too weak for its one force would hold instead."""
+    wanted, supports = _wanted_factor(result.material), result.study.supports
+    displaced = any(isinstance(one, Displacement) and any(one.vector) for one in supports)
+    match result.loads:
+        case [Force() as load] if factor < wanted and not displaced:
+            newtons = load.size * factor / wanted
+            force = format_quantity(_round_down(newtons), "force")
+            mass = format_quantity(_round_down(newtons / STANDARD_GRAVITY), "mass")
+            return [f"For a factor of {wanted:g}, keep the load under {force} ({mass})."]
+    return []
+
+
 def _conclude(result: "Result", factor: float, tipping: Tipping | None) -> tuple[Outcome, str]:
-    wanted = BRITTLE_HOLDS_FROM if result.material.brittle else HOLDS_FROM
+    wanted = _wanted_factor(result.material)
     by = f"safety factor {_format_factor(factor)}"
     if result.outside_linear_theory:
         by += ", outside linear theory"
@@ -131,8 +151,13 @@ def _format_factor(factor: float) -> str:
     """Rounded down, so that 0.996 is never shown as 1."""
     if factor >= 1000:
         return "over 1,000"
-    step = 10 ** (np.floor(np.log10(factor)) - 1)
-    return format_number(np.floor(factor / step + 1e-6) * step, 2)
+    return format_number(_round_down(factor), 2)
+
+
+def _round_down(value: float) -> float:
+    """To two significant digits."""
+    step = 10 ** (np.floor(np.log10(value)) - 1)
+    return float(np.floor(value / step + 1e-6) * step)
 
 
 def _tipping(result: "Result") -> Tipping | None:

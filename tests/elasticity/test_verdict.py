@@ -1,5 +1,7 @@
 """The verdict against textbook stresses, and across meshes."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -162,3 +164,12 @@ def test_screwed_on_by_its_holes():
     )
     with pytest.raises(ds.InputError, match="no round holes"):
         screwed_on(block(), "5 kg")
+
+
+def test_a_weak_part_is_told_a_load_that_it_does_hold():
+    verdict = cantilever(block(), force=(0, 0, -1000)).solve("PLA").verdict()
+    assert verdict.outcome == "fails"
+    newtons = float(re.search(r"keep the load under ([\d.]+) N", str(verdict))[1])
+    lighter = cantilever(block(), force=(0, 0, -newtons)).solve("PLA").verdict()
+    assert 2 <= lighter.factor < 2.2
+    assert "keep the load" not in str(lighter)
