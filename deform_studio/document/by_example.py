@@ -117,6 +117,12 @@ def label_fields(shape: Shape) -> list[str]:
     return [name for name, values in shape.fields.items() if holds_labels(values)]
 
 
+def points_to_paint(shape: Shape) -> Shape:
+    """The same ones every time."""
+    cloud = as_cloud(shape, POINTS_TO_PAINT)
+    return cloud.take(random_rows(len(cloud.points), POINTS_TO_PAINT))
+
+
 def usual_up(document: Document, shape: Shape | None) -> str:
     entry = document.entry_of(shape)
     return "y" if entry and Path(entry.source).suffix.lower() in Y_UP_SUFFIXES else "z"
@@ -133,8 +139,7 @@ def _sibling(document: Document, shape: Shape) -> Shape:
 
 
 def _ready_to_paint(document: Document, shape: Shape, field: str | None) -> Shape:
-    cloud = as_cloud(shape, POINTS_TO_PAINT)
-    cloud = cloud.take(random_rows(len(cloud.points), POINTS_TO_PAINT))
+    cloud = points_to_paint(shape)
     labels = cloud.fields[field] if field in label_fields(cloud) else np.zeros(len(cloud.points))
     labels = labels if labels.dtype.kind == "U" else labels.astype(np.int64)
     return replace(cloud.with_fields(part=labels), name=document.name_of(shape))

@@ -47,7 +47,7 @@ class Setup:
     def missing(self) -> str:
         """What the user has yet to do before there can be a prediction."""
         if self.inputs.task == LABEL and self.after and len(set(self.after.fields["part"])) < 2:
-            return "Paint at least one part on the shape above."
+            return "Paint at least one part on the shape to the left."
         if not (self.before and self.after):
             return "The prediction appears once the prompt has both its shapes."
         return "" if self.query else "The prediction appears once there is a query."

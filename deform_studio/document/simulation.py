@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from deform_studio.document.by_example import usual_up
+from deform_studio.document.by_example import ExampleState, usual_up
 from deform_studio.document.document import Document
+from deform_studio.document.prediction import Answer
 from deform_studio.document.snapshot import SAMPLES, Entry
 from deform_studio.elasticity import Load, Material, Support, Union
 from deform_studio.elasticity.materials import shipped_materials
@@ -99,7 +100,15 @@ def begin_unasked(document: Document) -> None:
 
 
 def _first_look(document: Document, shape: Shape) -> Simulation:
-    return Simulation(Part(shape), *likely_unit(shape), usual_up(document, shape))
+    return Simulation(Part(shape), *likely_unit(shape), _likely_up(document, shape))
+
+
+def _likely_up(document: Document, shape: Shape) -> str:
+    """A shape that comes from By example stays the way up that it was there."""
+    example, answer = document.state(ExampleState), document.kept(Answer)
+    if shape is example.query or (answer and shape is answer.outcomes[0].prediction.shape):
+        return example.up
+    return usual_up(document, shape)
 
 
 def sample_bracket() -> Surface:

@@ -217,7 +217,7 @@ class MainWindow(QMainWindow):
         workspace = self.workspaces[title] = build_workspace(title, self.document)
         self._place_cameras(title)
         workspace.go_to.connect(self.show_workspace)
-        workspace.hand_over.connect(lambda to, shape: self.show_workspace(to).take(shape))
+        workspace.hand_over.connect(self._hand_over)
         self._commands[title] = workspace.commands()
         scroll = QScrollArea(widgetResizable=True)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -228,6 +228,10 @@ class MainWindow(QMainWindow):
             parts.insert(0, holding(row(switch, margins=(14, 10, 14, 10)), "section"))
         self._stage.addWidget(workspace)
         self._controls.addWidget(holding(column(*parts, spacing=0), "panel"))
+
+    def _hand_over(self, title: str, shape: Shape) -> None:
+        self.show_workspace(title)
+        self.take(shape)
 
     def _refresh_soon(self) -> None:
         # A posted call comes before Qt repaints. A timer comes after, and costs a second repaint.

@@ -8,11 +8,13 @@ from scipy.spatial.transform import Rotation
 
 import deform_studio as ds
 from deform_studio.document.by_example import ExampleState
+from deform_studio.document.simulation import Simulation
 from deform_studio.geometry.distances import distances_to
 from deform_studio.geometry.noise import roughness, spacing
 from deform_studio.geometry.procedural import make_shape
 from deform_studio.geometry.sampling import sample_evenly
 from deform_studio.gui.theme import RESOURCES
+from tests.elasticity.solids import block
 
 LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
@@ -165,8 +167,12 @@ def test_painted_parts_label_every_open_file(window, settle, qtbot, tmp_path):
     low = int(0.85 * canvas.height())
     drag(qtbot, canvas, (1, low), (canvas.width() - 1, low))
     settle(window)
-    window.menus.commands["Apply the prompt to all open files"].trigger()
+    assert canvas.height() > 550
+    assert space.to_all.isVisible() and "all 2" in space.to_all.text()
+    space.to_all.click()
     settle(window)
+    paint = window.document.state(ExampleState).painted.fields["part"]
+    np.testing.assert_array_equal(sample(window, "3 labelled").fields["part"], paint)
     for name in ("3 labelled", "6 labelled"):
         heights, parts = sample(window, name).points[:, 2], sample(window, name).fields["part"]
         assert (
@@ -175,6 +181,25 @@ def test_painted_parts_label_every_open_file(window, settle, qtbot, tmp_path):
     window.document.undo()
     window.document.undo()
     assert not window.document.state(ExampleState).painted.fields["part"].any()
+
+
+def test_the_prediction_is_what_goes_on_to_simulate(window, settle, tmp_path, monkeypatch):
+    monkeypatch.setattr("deform_studio.document.solving.MOST_UNKNOWNS_TO_PREPARE", 0)
+    ds.write(tmp_path / "bar.obj", block().boundary())
+    space = window.workspace
+    window.open([tmp_path / "bar.obj"])
+    space.prompt.tiles["stretch"].click()
+    settle(window)
+    prediction = space.views.prediction.shape
+    space.simulate.click()
+    state = window.document.state(Simulation)
+    assert state.part.shape is prediction is window.library.selected
+    assert (state.up, window.document.name_of(prediction)) == ("y", "bar stretched")
+    window.show_workspace("By example")
+    window.library.select(space.views.query.shape)
+    space.chain.click()
+    assert window.library.selected is prediction
+    assert window.document.undo_steps[-1].label == "Use as query"
 
 
 def test_cameras_are_linked(window, qtbot):

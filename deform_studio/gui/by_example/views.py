@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QEasingCurve, QVariantAnimation
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from deform_studio.document.by_example import LABEL, ExampleState, edit, set_prompt_side, set_query
 from deform_studio.document.document import Document
@@ -45,8 +45,9 @@ class ExampleViews(QWidget):
             prompt_row.addWidget(view, 1)
         for view in (self.query, self.prediction, self.rival):
             answer_row.addWidget(view, 1)
-        self._rows = column(prompt_row, answer_row, self._make_bar(), margins=(8, 8, 8, 8))
-        self.setLayout(self._rows)
+        self._halves, self._answers = column(prompt_row, answer_row), answer_row
+        self.setLayout(layout := column(self._halves, self._make_bar(), margins=(8, 8, 8, 8)))
+        layout.setStretch(0, 1)
 
     def refresh(self, state: ExampleState, setup: Setup | None, answer: Answer | None) -> None:
         """With no setup yet the views stay as they are, so that a slider makes no flicker."""
@@ -55,9 +56,7 @@ class ExampleViews(QWidget):
         self.rival.setVisible(state.compared)
         self.morph.setEnabled(answer is not None)
         self.play.setEnabled(answer is not None)
-        # Painting needs the room. Otherwise the answer matters most.
-        for index, stretch in enumerate((5, 4) if state.task == LABEL else (4, 6)):
-            self._rows.setStretch(index, stretch)
+        self._arrange(painting=state.task == LABEL)
         wanted = (setup, answer, state.colour_by, state.up, self.truth.isChecked())
         if setup and wanted != self._shown:
             self._draw(state, setup, answer)
@@ -83,6 +82,15 @@ class ExampleViews(QWidget):
         self.morphs = []
         for view in (self.prediction, self.rival):
             view.caption.setText("Updating…")
+
+    def _arrange(self, *, painting: bool) -> None:
+        """Painting needs the whole height. Otherwise the answer matters most."""
+        across, down = QBoxLayout.Direction.LeftToRight, QBoxLayout.Direction.TopToBottom
+        self.before.setVisible(not painting)
+        self._halves.setDirection(across if painting else down)
+        self._answers.setDirection(down if painting else across)
+        for index, stretch in enumerate((6, 4) if painting else (4, 6)):
+            self._halves.setStretch(index, stretch)
 
     def _make_bar(self) -> QWidget:
         document = self._document
@@ -116,6 +124,7 @@ class ExampleViews(QWidget):
     def _draw(self, state: ExampleState, setup: Setup, answer: Answer | None) -> None:
         self.truth.setVisible(setup.truth is not None)
         sides = {self.before: setup.before, self.after: setup.after}
+        self.after.title.setText("Painted shape" if state.task == LABEL else "Prompt: after")
         prompt = {view: Subject(view.title.text(), shape) for view, shape in sides.items() if shape}
         subjects = self._answer_subjects(setup, answer)
         options = colour_options([*subjects, *prompt.values()])

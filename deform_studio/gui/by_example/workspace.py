@@ -6,11 +6,11 @@ from pathlib import Path
 from PySide6.QtGui import QAction
 
 from deform_studio.document import by_example
-from deform_studio.document.batch import predict_for_files
+from deform_studio.document.batch import files_to_predict, predict_for_files
 from deform_studio.document.by_example import ExampleState
 from deform_studio.document.document import Document
 from deform_studio.document.models import model_name
-from deform_studio.document.prediction import Answer, Predictor, result_name
+from deform_studio.document.prediction import Answer, Predictor, essentials, result_name
 from deform_studio.document.scripts import example_script
 from deform_studio.geometry.shapes import Shape
 from deform_studio.gui.by_example.model_controls import ModelControls
@@ -43,8 +43,10 @@ class ExampleWorkspace(Workspace):
         self.query = ShapeChoice(document, self.take)
         self.damaged = Check("", lambda on: by_example.edit(document, "Damage", damaged=on))
         self._query_section.add(self.query)
+        self.to_all = button("", self._apply_to_all, "Each gets a result in the library")
         self._query_section.add(Text("The model does to it what the prompt shows.", "hint"))
         self._query_section.add(self.damaged, tooltip=DAMAGE_TIP)
+        self._query_section.add(self.to_all)
 
         self.readouts = (Readout(), Readout())
         self.status = Text(wrap=True)
@@ -58,13 +60,16 @@ class ExampleWorkspace(Workspace):
             "export": command(self, "Export prediction…", self._export, "Ctrl+E"),
             "chain": command(self, "Use prediction as query", self._chain),
             "keep": command(self, "Keep prediction in the library", self._keep),
+            "simulate": command(self, "Simulate the prediction", self._simulate),
             "all": command(self, "Apply the prompt to all open files", self._apply_to_all),
             "figure": command(self, "Export figure…", self._export_figure),
             "gif": command(self, "Export the morph as a GIF…", self._export_gif),
         }
         self.export = button("Export…", self._export, "Save the prediction as a file", "primary")
         self.chain = button("Use as query", self._chain, "Carry on from the prediction")
-        self.footer = holding(row(self.chain, self.export, margins=(14, 10, 14, 10)))
+        self.simulate = button("Simulate", self._simulate, "See how the prediction bends")
+        self._buttons = (self.chain, self.simulate, self.export)
+        self.footer = holding(row(*self._buttons, margins=(14, 10, 14, 10)))
         self._last_query: Shape | None = None
 
     @property
@@ -85,10 +90,11 @@ class ExampleWorkspace(Workspace):
             "Compare with the exact answer" if moves else "Try it on a damaged copy"
         )
         self.damaged.set_value(state.damaged)
-        for action in self._results.values():
-            action.setEnabled(answer is not None)
-        self.export.setEnabled(answer is not None)
-        self.chain.setEnabled(answer is not None)
+        files = len(files_to_predict(self.document, essentials(state)))
+        self._query_section.show_row(self.to_all, files > 1)
+        self.to_all.setText(f"Apply to all {files} open files")
+        for control in (*self._results.values(), *self._buttons, self.to_all):
+            control.setEnabled(answer is not None)
         self.views.refresh(state, setup, answer)
         if setup is None and self._predictor.failure:
             self.views.show_only(state.query)
@@ -161,10 +167,16 @@ class ExampleWorkspace(Workspace):
             self.document.tell("Nothing is painted yet. Choose the Label prompt first.")
 
     def _chain(self) -> None:
-        by_example.chain(self.document, *self._named_prediction())
+        shape, name = self._named_prediction()
+        by_example.chain(self.document, shape, name)
+        self.hand_over.emit("By example", shape)  # Selects it, so that other workspaces offer it.
 
     def _keep(self) -> None:
         self.document.add(*self._named_prediction())
+
+    def _simulate(self) -> None:
+        self._keep()
+        self.hand_over.emit("Simulate", self._named_prediction()[0])
 
     def _apply_to_all(self) -> None:
         if self.answer:

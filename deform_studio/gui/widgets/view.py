@@ -96,6 +96,10 @@ class View(QFrame):
         self.notice.say(text, role)
         self.redraw()
 
+    def hasHeightForWidth(self) -> bool:
+        """A wrapped notice would otherwise take height from the views beside this one."""
+        return False
+
     def redraw(self) -> None:
         self.canvas.redraw()
 
