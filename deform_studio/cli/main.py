@@ -1,13 +1,16 @@
 """The `deform-studio` command: picks the module that handles the arguments, and reports errors.
 
 Each module has `add_arguments(parser)` and `run(arguments)`, and imports what is heavy in `run`.
+It may also have `tidy(words)`, which is applied before they are parsed.
 """
 
 import argparse
 import io
 import sys
 from collections.abc import Sequence
+from difflib import get_close_matches
 from importlib import import_module
+from pathlib import Path
 
 from deform_studio import __version__
 from deform_studio.runtime.errors import Cancelled, InputError, StudioError
@@ -24,6 +27,18 @@ COMMANDS = {
     "demo": "run the built-in demonstration, and write its pictures and figures",
 }
 TRAIN_FLAG = "--train"
+# What people take for commands, and what they are after.
+GUESSES = {
+    **{
+        task: f"predict FILE --task {task} --out PATH"
+        for task in ("densify", "denoise", "twist", "taper", "stretch")
+    },
+    "clean": "predict FILE --task denoise --out PATH",
+    "label": "predict FILE... --labels EXAMPLE --out PATH",
+    "simulate": "solve",
+    "train": TRAIN_FLAG,
+    "help": "--help",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,10 +47,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout, io.TextIOWrapper
     ):  # a file's name must not end a job by being printed
         sys.stdout.reconfigure(errors="backslashreplace")
-    module, parser, words = _route(words)
-    command = import_module(f"deform_studio.cli.{module}")
-    command.add_arguments(parser)
     try:
+        module, parser, words = _route(words)
+        command = import_module(f"deform_studio.cli.{module}")
+        command.add_arguments(parser)
+        words = getattr(command, "tidy", list)(words)
         return command.run(parser.parse_args(words)) or 0
     except StudioError as error:
         print(f"deform-studio: {error}", file=sys.stderr)
@@ -59,6 +75,11 @@ def _route(words: list[str]) -> tuple[str, argparse.ArgumentParser, list[str]]:
             argparse.ArgumentParser("deform-studio", description="Train a model."),
             words,
         )
+    if words and words[0].isalpha() and not Path(words[0]).exists():
+        meant = {**{name: name for name in COMMANDS}, **GUESSES}
+        close = get_close_matches(words[0].lower(), meant, n=1, cutoff=0.75)
+        hint = meant[close[0]] if close else "--help"
+        raise InputError(f"{words[0]} is neither a file nor a command. Try: deform-studio {hint}")
     listing = {**COMMANDS, TRAIN_FLAG: "train DeformPIC, the physics encoder or both"}
     parser = argparse.ArgumentParser(
         "deform-studio",

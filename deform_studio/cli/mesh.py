@@ -20,7 +20,7 @@ def add_mesh_options(parser: argparse.ArgumentParser) -> None:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a mesh, whole or broken, or a cloud")
-    parser.add_argument("--out", required=True, metavar="PATH", help="such as solid.vtu")
+    parser.add_argument("-o", "--out", required=True, metavar="PATH", help="such as solid.vtu")
     parser.add_argument("--overwrite", action="store_true", help="replace PATH if it exists")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
     add_mesh_options(parser)

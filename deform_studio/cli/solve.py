@@ -23,6 +23,7 @@ from deform_studio.elasticity.quantities import (
     format_number,
     format_point,
     format_vector,
+    join_units,
     length_unit,
 )
 from deform_studio.elasticity.summary import describe_material, describe_strength, figure_rows
@@ -47,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--check-accuracy", action="store_true", help="solve again on a finer mesh")
     saved = "; ".join(f"{suffix}: {what}" for suffix, what in EXPORTS.items())
-    group.add_argument("--out", action="append", default=[], metavar="PATH", help=saved)
+    group.add_argument("-o", "--out", action="append", default=[], metavar="PATH", help=saved)
     group.add_argument(
         "--exaggeration", type=float, default=1.0, help="of a deformed surface (default: 1)"
     )
@@ -60,6 +61,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--list-holes", action="store_true", help="number the part's round holes")
     group.add_argument("--list-materials", action="store_true", help="show values and sources")
     group.add_argument("--save-material", metavar="NAME", help="keep the material as your own")
+
+
+def tidy(words: list[str]) -> list[str]:
+    """People type "5 kg" as often as "5kg"."""
+    return join_units(words)
 
 
 def run(arguments: argparse.Namespace) -> None:

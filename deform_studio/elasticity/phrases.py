@@ -53,7 +53,12 @@ def parse_region(text: str, solid: Solid, supports: Sequence[Support] = ()) -> R
     kind, _, rest = text.strip().lower().partition(":")
     if kind in ("holes", "screws") and not rest:
         return all_holes(solid) if kind == "holes" else screw_holes(solid)
-    if kind == "far" and supports:
+    if kind == "far":
+        if not supports:
+            raise InputError(
+                "'far' is the spot farthest from the supports, so it is for a load, and needs a "
+                "support, such as --fix screws or --fix x-."
+            )
         return farthest_from(solid, Union(tuple(as_region(one.region) for one in supports)))
     if kind == "hole" and rest.isdecimal():
         holes = find_holes(solid)

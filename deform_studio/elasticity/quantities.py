@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
@@ -19,7 +20,11 @@ _PSI = _POUND_FORCE / _INCH**2
 
 # The units that a part's coordinates may be in, as metres.
 LENGTH_UNITS = {"mm": 1e-3, "cm": 1e-2, "m": 1.0, "in": _INCH, "ft": 12 * _INCH, "µm": 1e-6}
-_LENGTH_ALIASES = {"inch": "in", "inches": "in", "feet": "ft", "um": "µm", "μm": "µm"}
+_LENGTH_ALIASES = {"inch": "in", "inches": "in", "feet": "ft", "um": "µm", "μm": "µm"} | {
+    prefix + word: unit
+    for prefix, unit in (("milli", "mm"), ("centi", "cm"), ("", "m"))
+    for word in ("metre", "metres", "meter", "meters")
+}
 
 _UNITS: dict[Kind, dict[str, float]] = {
     "stress": {"Pa": 1, "kPa": 1e3, "MPa": 1e6, "GPa": 1e9, "N/mm2": 1e6, "N/m2": 1}
@@ -65,6 +70,23 @@ def parse_quantity(value: str | float, kind: Kind, bare: float = 1.0) -> float:
         f"Cannot read {value!r} as {kind}. Give a number, with one of these units if you like: "
         f"{', '.join(units)}."
     )
+
+
+def join_units(words: Iterable[str]) -> list[str]:
+    """A command's words, with each unit joined to its number. Lengths are never given one.
+
+    >>> join_units(["--hang", "far", "5", "kg"])
+    ['--hang', 'far', '5kg']
+    """
+    units = {name.lower() for kind in _UNITS if kind != "length" for name in _UNITS[kind]}
+    joined: list[str] = []
+    for word in words:
+        last = _QUANTITY.fullmatch(joined[-1]) if joined else None
+        if last and not last[2] and word.translate(_AS_TYPED).lower() in units:
+            joined[-1] += word
+        else:
+            joined.append(word)
+    return joined
 
 
 def parse_vector(values: ArrayLike, kind: Kind, what: str) -> Vector:

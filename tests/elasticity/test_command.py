@@ -74,6 +74,12 @@ def test_ready_studies_and_the_proposal(figures):
     assert "proposed" in figures(STEEL)["notes"][0]
 
 
+def test_units_may_be_spelt_out_and_stand_apart(figures):
+    usual = figures(f"{STEEL} --young 100GPa --fix x- --hang x+ 5kg")
+    loose = "beam.vtu --unit Millimeters --material steel --young 100 GPa --fix x- --hang x+ 5 KG"
+    assert figures(loose) == usual
+
+
 def test_own_material(figures, capsys):
     assert main(shlex.split("solve --save-material 'My PLA' --material pla --young 2GPa")) == 0
     assert main(["solve", "--list-materials"]) == 0
@@ -92,6 +98,7 @@ def test_own_material(figures, capsys):
         (f"{STEEL} --fix x- --hang x+ 5", "kilograms or newtons"),
         (f"{STEEL} --fix hole:1 --gravity", "no hole 1"),
         (f"{STEEL} --gravity", "no support"),
+        (f"{STEEL} --hang far 5kg", "needs a support"),
         (f"{STEEL} --poisson 0.5", "Poisson"),
         (f"{STEEL} --out beam.vtu", "already exists"),
     ],
