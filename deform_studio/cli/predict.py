@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,10 +23,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--prompt", nargs=2, metavar=("BEFORE", "AFTER"), help="your own example")
     source.add_argument("--task", type=str.lower, choices=TASKS, help="a ready example")
-    add("--out", required=True, metavar="PATH", help="a file, or a folder for several queries")
+    source.add_argument("--labels", metavar="EXAMPLE", help="a labelled shape to take parts from")
+    add("--field", metavar="NAME", help="which field of --labels holds them (default: part)")
+    add(
+        "-o", "--out", required=True, metavar="PATH", help="a file, or a folder for several queries"
+    )
     add("--format", metavar="SUFFIX", help="for a folder; by default each query's own, or ply")
     add("--strength", type=float, help="of --task, from 0 to 1; by default it suits each query")
-    add("--up", choices=("x", "y", "z"), default="z", help="the axis that --task works along")
+    add("--up", type=str.lower, choices=("x", "y", "z"), default="z", help="the axis of --task")
     add(
         "--frame",
         choices=("auto", "shared", "own"),
@@ -40,12 +45,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from deform_studio.formats import read
     from deform_studio.incontext.loading import load_model
 
     jobs, several = _plan(arguments)
-    prompt = [read(file) for file in arguments.prompt or ()]
+    prompt = _read_prompt(arguments)
     model = load_model(arguments.model, arguments.device)
+    if prompt:
+        with progress_bar():
+            reading = model.explain(*prompt)
+        if reading.warning:
+            share = f"It reproduces {reading.fidelity:.0%} of the prompt."
+            print(reading.warning, share, file=sys.stderr)
     if not several:
         _predict(model, prompt, *jobs[0], arguments)
         return 0
@@ -63,20 +73,55 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _read_prompt(arguments: argparse.Namespace) -> "list[Shape]":
+    """The user's own before and after, or nothing for a ready prompt."""
+    import numpy as np
+
+    from deform_studio.formats import read
+    from deform_studio.incontext.prompts import shows_parts
+
+    if arguments.labels:
+        shape, field = read(arguments.labels), arguments.field or "part"
+        if field not in shape.fields:
+            others = f"Choose one with --field: {', '.join(shape.fields)}."
+            advice = others if shape.fields else "Paint parts on it in the window, under Label."
+            raise InputError(f"{arguments.labels} has no field {field!r}. {advice}")
+        return [replace(shape, fields={}), replace(shape, fields={"part": shape.fields[field]})]
+    if not arguments.prompt:
+        return []
+    before, after = map(read, arguments.prompt)
+    labels = [
+        name
+        for name, values in after.fields.items()
+        if values.ndim == 1 and name not in before.fields
+    ]
+    if labels and np.array_equal(before.points, after.points) and not shows_parts(before, after):
+        raise InputError(
+            "The prompt's two shapes have the same points, so it shows no change. To pass on "
+            f"labels, give the labelled shape as --labels, with --field: {', '.join(labels)}."
+        )
+    return [before, after]
+
+
 def _plan(arguments: argparse.Namespace) -> tuple[list[tuple[Path, Path]], bool]:
     """Each query with its destination, and whether --out is a folder."""
     from deform_studio.formats import WRITABLE, check_destination
     from deform_studio.training.packs import shape_files
 
-    if arguments.prompt and arguments.strength is not None:
+    if not arguments.task and arguments.strength is not None:
         raise InputError("--strength goes with --task. Your own prompt shows its strength itself.")
-    out, queries = Path(arguments.out).expanduser(), arguments.queries
+    if arguments.field and not arguments.labels:
+        raise InputError("--field goes with --labels.")
+    out, queries = Path(arguments.out).expanduser(), [one.expanduser() for one in arguments.queries]
     writable = {suffix for family in WRITABLE.values() for suffix in family}
     named = [
         (file, file.relative_to(query) if query.is_dir() else Path(file.name))
         for query in queries
         for file in (shape_files(query) if query.is_dir() else [query])
+        if not _is_earlier_answer(file, query, out)
     ]
+    if len(queries) == 1 and not queries[0].exists():
+        raise InputError(f"Cannot read {queries[0]}: it does not exist.")
     if not named:
         raise InputError(f"There are no shape files in {', '.join(map(str, queries))}.")
     if arguments.figure:
@@ -111,6 +156,12 @@ def _plan(arguments: argparse.Namespace) -> tuple[list[tuple[Path, Path]], bool]
     return jobs, True
 
 
+def _is_earlier_answer(file: Path, folder: Path, out: Path) -> bool:
+    """Whether a file found in a folder lies in an output folder within it."""
+    out = out.resolve()
+    return folder.resolve() in out.parents and out in file.resolve().parents
+
+
 def _predict(
     model: "Model", prompt: "list[Shape]", file: Path, out: Path, arguments: argparse.Namespace
 ) -> None:
@@ -133,7 +184,7 @@ def _predict(
     if arguments.prompt:
         place = "the prompt's coordinates" if prediction.frame == "shared" else "its own frame"
         print(f"  The query was taken in {place} (--frame {prediction.frame}).")
-    elif arguments.strength is None and strength == 0:
+    elif arguments.task and arguments.strength is None and strength == 0:
         print("  The query looks clean already. Give --strength to denoise it all the same.")
     for note in (*query.notes, *prediction.shape.notes, *left_out):
         print(f"  {note}", file=sys.stderr)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 FRAMES = ("auto", "shared", "own")
 MAX_POINTS = 50_000_000
+# The fidelities under which a prompt is only partly followed, and not followed at all.
+DOUBTFUL_UNDER, LOST_UNDER = 0.7, 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,15 @@ class Explanation:
     """The share of the prompt's own change that the model reproduces, from 0 to 1."""
     token: np.ndarray
     """The task as a vector: prompts that show the same thing lie close together."""
+
+    @property
+    def warning(self) -> str:
+        """What to tell whoever uses this prompt, if it is not followed well."""
+        if self.fidelity < LOST_UNDER:
+            return "The model cannot follow this prompt. Do not trust the result."
+        if self.fidelity < DOUBTFUL_UNDER:
+            return "Only part of the change comes through. Check the result."
+        return ""
 
 
 class Model(ABC):

@@ -10,6 +10,7 @@ from deform_studio.cli.main import main
 from deform_studio.geometry.procedural import make_shape
 from deform_studio.geometry.sampling import sample_surface
 from deform_studio.incontext import gallery
+from deform_studio.incontext.model import Explanation, Model
 
 
 @pytest.fixture
@@ -63,3 +64,29 @@ def test_predicting_needs_no_window_and_no_solver(scan):
     )
     subprocess.run([sys.executable, "-c", script], check=True)
     assert len(ds.read("out.ply").points) == 2400
+
+
+def test_labels_come_from_any_field_of_one_shape(scan, capsys):
+    tops = (scan.points[:, 2] > 0).astype(int)
+    ds.write("bare.ply", ds.Cloud(scan.points))
+    ds.write("tagged.ply", ds.Cloud(scan.points, fields={"class": 4 + tops}))
+    for source in ("--prompt bare.ply tagged.ply", "--labels tagged.ply"):
+        assert main(f"predict bare.ply {source} -o o.ply".split()) == 2
+        assert "--field: class" in capsys.readouterr().err
+    assert main(["predict", "bare.ply", "--labels=tagged.ply", "--field=class", "-o", "o.ply"]) == 0
+    assert np.mean(ds.read("o.ply").fields["part"] == 4 + tops) > 0.8
+
+
+def test_a_second_run_does_not_take_its_own_answers_for_queries(scan, tmp_path):
+    for _ in range(2):
+        assert main(["predict", ".", "--task", "move", "--out", "done", "--overwrite"]) == 0
+    assert [path.name for path in (tmp_path / "done").iterdir()] == ["scan.ply"]
+
+
+def test_a_prompt_that_is_not_followed_is_warned_of(scan, capsys, monkeypatch):
+    words = ["predict", "scan.ply", "--prompt", "scan.ply", "scan.ply", "--out"]
+    assert main([*words, "first.ply"]) == 0
+    assert not capsys.readouterr().err
+    monkeypatch.setattr(Model, "explain", lambda *_: Explanation("", 0.2, np.zeros(1)))
+    assert main([*words, "second.ply"]) == 0
+    assert "Do not trust the result. It reproduces 20%" in capsys.readouterr().err

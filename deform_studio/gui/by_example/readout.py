@@ -4,14 +4,8 @@ from PySide6.QtWidgets import QWidget
 
 from deform_studio.document.prediction import Outcome, Score
 from deform_studio.gui.widgets.basics import ElidedText, Text, column, holding, row, tip
+from deform_studio.incontext.model import LOST_UNDER
 from deform_studio.rendering.colours import number
-
-# The least fidelity for each verdict, its words and its colour.
-VERDICTS = (
-    (0.7, "", "good"),
-    (0.4, "Only part of the change comes through. Check the result.", "caution"),
-    (0.0, "The model cannot follow this prompt. Do not trust the result.", "danger"),
-)
 
 
 class Readout(QWidget):
@@ -36,8 +30,8 @@ class Readout(QWidget):
         self.setLayout(column(self.model, self.summary, fidelity, self.warning, self._score))
 
     def show_outcome(self, outcome: Outcome, query_score: Score | None, model: str) -> None:
-        fidelity = outcome.explanation.fidelity
-        warning, role = next((text, role) for least, text, role in VERDICTS if fidelity >= least)
+        fidelity, warning = outcome.explanation.fidelity, outcome.explanation.warning
+        role = "danger" if fidelity < LOST_UNDER else "caution" if warning else "good"
         self.model.say(model)
         self.summary.say(outcome.prediction.summary)
         self.fidelity.say(f"{fidelity:.0%}", role)
