@@ -1,4 +1,4 @@
-"""The encoder's speed: training beside the textbook DGCNN, preparing ground truth, embedding.
+"""The encoder's speed beside the textbook DGCNN, and its accuracy by the number of points.
 
 python -m benchmarks.encoder
 """
@@ -10,16 +10,19 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from deform_studio.geometry.procedural import FAMILIES, make_shape
+from deform_studio.geometry.sampling import sample_surface
 from deform_studio.pretraining.backbones import DGCNN, pool
 from deform_studio.pretraining.cantilever import Cantilever
-from deform_studio.pretraining.encoder import Encoder
+from deform_studio.pretraining.encoder import Encoder, load_encoder
 from deform_studio.pretraining.ground_truth import procedural_clouds, solved_cantilevers
-from deform_studio.pretraining.network import PhysicsNetwork
 from deform_studio.pretraining.options import Options
 from deform_studio.pretraining.presets import PRESETS
+from deform_studio.pretraining.probes import Labelled, classify
 
 BATCH = 8
 # One chunk of ground truth, which one process prepares.
@@ -77,6 +80,19 @@ def training_rate(network: nn.Module, clouds: Tensor) -> float:
     return len(clouds) / best_seconds(step)
 
 
+def accuracy_by_points(encoder: Encoder) -> dict[int, float]:
+    """An SVM learns the procedural families at 1,024 points, and is tested at other counts."""
+
+    def embedded(seeds: range, count: int) -> Labelled:
+        shapes = [make_shape(family, seed) for family in FAMILIES for seed in seeds]
+        features = encoder.embed((sample_surface(shape, count) for shape in shapes), up="z")
+        return Labelled(features, np.repeat(FAMILIES, len(seeds)))
+
+    known = embedded(range(70_000, 70_010), 1024)
+    tests = {count: embedded(range(80_000, 80_006), count) for count in (512, 1024, 100_000)}
+    return {n: 100 * np.mean(classify(known, t.features) == t.labels) for n, t in tests.items()}
+
+
 def main() -> None:
     shipped, paper = (Options.of(PRESETS[name].values["options"]) for name in ("full", "paper"))
     with tempfile.TemporaryDirectory() as cache:
@@ -86,8 +102,10 @@ def main() -> None:
         solved_cantilevers(shapes, SHAPES, shipped, Path(cache))
         print(f"Ground truth: {(time.perf_counter() - start) / SHAPES:.3f} s a shape, one process")
 
-    encoder = Encoder(PhysicsNetwork(shipped), "cpu")
+    encoder = load_encoder(device="cpu")
     print(f"Embedding: {SHAPES / best_seconds(lambda: encoder.embed(shapes, up='z')):.0f} shapes/s")
+    for count, accuracy in accuracy_by_points(encoder).items():
+        print(f"Accuracy at {count:,} points: {accuracy:.1f}%")
 
     clouds = torch.as_tensor(shapes[:BATCH, : shipped.points])
     print(f"Training samples a second, batch {BATCH}, {torch.get_num_threads()} threads:")

@@ -31,6 +31,11 @@ def add_encoder_arguments(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="the shapes' up axis (default: z, unless the data set is known to use another)",
     )
+    add(
+        "--any-heading",
+        action="store_true",
+        help="ignore which way each shape faces, by averaging four quarter turns",
+    )
     add("--model", metavar="PATH", help="weights or a run folder (default: the shipped encoder)")
     add("--device", choices=DEVICES, default="auto", help="where the network runs")
 
@@ -47,7 +52,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     encoder = load_encoder(arguments.model, device=arguments.device)
     with progress_bar():
-        shapes = collect(arguments.files, encoder, up=arguments.up)
+        shapes = collect(
+            arguments.files, encoder, up=arguments.up, any_heading=arguments.any_heading
+        )
     with atomic_path(out, overwrite=arguments.overwrite) as draft:
         if out.suffix == ".npz":
             np.savez(draft, features=shapes.features, names=shapes.names)

@@ -85,6 +85,7 @@ def _score(
             shapes,
             points=arguments.points,
             episodes=arguments.episodes,
+            any_heading=arguments.any_heading,
             untrained=not arguments.no_baseline,
         )
     segment = segmentation.segment_rooms if of_rooms else segmentation.segment_parts

@@ -82,7 +82,7 @@ def make_map(inputs: tuple[Source, str | None]) -> ShapeMap:
         }
         shapes = collect_shapes(samples, encoder, up="z")
     else:
-        shapes = collect([source.path], encoder, up=source.up, limit=source.limit)
+        shapes = collect([source.path], encoder, up=source.up, limit=source.limit, any_heading=True)
     if len(set(shapes.names)) < len(shapes):
         shapes = replace(shapes, names=[f"{name}/{row}" for row, name in enumerate(shapes.names)])
     report("Laying out the map")
@@ -98,7 +98,7 @@ def describe_query(inputs: tuple[Shape, str, str | None]) -> Query:
     shape, up, weights = inputs
     encoder = load_encoder(weights)
     clouds = next(encoder.prepare([shape], up=up))
-    return Query(inputs, clouds[0].cpu().numpy(), encoder.describe(clouds)[0])
+    return Query(inputs, clouds[0].cpu().numpy(), encoder.describe(clouds, any_heading=True)[0])
 
 
 def write_classes(path: Path, shapes: Collection, classes: Sequence[str], given: set[str]) -> None:

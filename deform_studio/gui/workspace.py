@@ -17,8 +17,10 @@ WORKSPACES = {
     "By example": "by_example.workspace:ExampleWorkspace",
     "Prepare": "prepare.workspace:PrepareWorkspace",
     "Simulate: Finite elements": "simulate.workspace:SimulateWorkspace",
+    "Simulate: Network": "simulate.learned:LearnedPage",
     "Train": "train.workspace:TrainWorkspace",
     "Explore: Tasks": "explore.tasks:TasksPage",
+    "Explore: Shapes": "explore.shapes:ShapesPage",
 }
 
 

@@ -54,7 +54,12 @@ _Group = tuple[list[str], Path | None, list[str], torch.Tensor]  # names, file, 
 
 
 def collect(
-    paths: Sequence[str | Path], encoder: Encoder, *, up: str = "auto", limit: int | None = None
+    paths: Sequence[str | Path],
+    encoder: Encoder,
+    *,
+    up: str = "auto",
+    limit: int | None = None,
+    any_heading: bool = False,
 ) -> Collection:
     """Embed every shape in these files, packs and folders, in order.
 
@@ -64,11 +69,11 @@ def collect(
     """
     reader = _Reader(encoder, up, limit)
     groups = (group for path in paths for group in reader.read(Path(path).expanduser()))
-    return _described(groups, encoder, reader.notes)
+    return _described(groups, encoder, reader.notes, any_heading)
 
 
 def collect_shapes(shapes: Mapping[str, Shape], encoder: Encoder, *, up: str) -> Collection:
-    """Embed shapes by their names. Each one's own name is taken for its class."""
+    """Embed shapes by their names, at any heading. Each one's own name is taken for its class."""
 
     def groups() -> Iterator[_Group]:
         names = list(shapes)
@@ -77,16 +82,18 @@ def collect_shapes(shapes: Mapping[str, Shape], encoder: Encoder, *, up: str) ->
             some, names = names[: len(batch)], names[len(batch) :]
             yield some, None, [shapes[name].name for name in some], batch
 
-    return _described(groups(), encoder, [])
+    return _described(groups(), encoder, [], any_heading=True)
 
 
-def _described(groups: Iterable[_Group], encoder: Encoder, notes: list[str]) -> Collection:
+def _described(
+    groups: Iterable[_Group], encoder: Encoder, notes: list[str], any_heading: bool
+) -> Collection:
     names, files, classes, clouds, features = [], [], [], [], []
     for some_names, file, some_classes, batch in groups:
         names += some_names
         files += [file] * len(batch)
         classes += some_classes
-        features.append(encoder.describe(batch))
+        features.append(encoder.describe(batch, any_heading=any_heading))
         clouds.append(batch.half().cpu().numpy())
     if not names:
         raise InputError("\n".join(["None of the files could be read.", *notes[:10]]))

@@ -34,17 +34,18 @@ class Encoder:
         self.network = network.to(self.device).eval()
         self.options = network.options
 
-    def embed(self, clouds: Clouds, *, up: str) -> np.ndarray:
+    def embed(self, clouds: Clouds, *, up: str, any_heading: bool = False) -> np.ndarray:
         """Features (n, d) of shapes or (N, 3) arrays of any sizes, whose up axis is `up`.
 
-        Rows have unit length, so their dot product measures likeness. Position, size and heading
-        about the up axis do not matter.
+        Rows have unit length, so their dot product measures likeness. Position and size do not
+        matter, and which way a shape faces matters a little. With `any_heading` it does not
+        matter either, which takes four passes.
         """
         clouds, features = _as_many(clouds), []
         total = len(clouds) if isinstance(clouds, Sized) else None
         for number, batch in enumerate(self.prepare(clouds, up=up)):
             report("Describing shapes", total and number * _SAMPLED_TOGETHER / total)
-            features.append(self.describe(batch))
+            features.append(self.describe(batch, any_heading=any_heading))
         if not features:
             raise InputError("There are no shapes to embed.")
         return np.concatenate(features)
@@ -59,13 +60,15 @@ class Encoder:
             yield torch.as_tensor(posed, dtype=torch.float32, device=self.device)
 
     @torch.no_grad()
-    def describe(self, clouds: Tensor) -> np.ndarray:
-        """Features (B, d) of prepared clouds, averaged over their four quarter turns."""
+    def describe(self, clouds: Tensor, *, any_heading: bool = False) -> np.ndarray:
+        """Features (B, d) of prepared clouds, averaged over four quarter turns if `any_heading`."""
         backbone, features = self.network.backbone, []
         # On a CPU, small batches stay in the cache.
         for batch in clouds.split(4 if self.device.type == "cpu" else len(clouds)):
             graph = backbone.graph(batch)
-            angles = torch.arange(4, device=self.device)[:, None] * (math.pi / 2)
+            angles = torch.arange(4 if any_heading else 1, device=self.device)[:, None] * (
+                math.pi / 2
+            )
             views = [self.network.descriptor(backbone(turned(batch, a), graph)) for a in angles]
             features.append(torch.stack(views).mean(0))
         return torch.nn.functional.normalize(torch.cat(features), dim=-1).cpu().numpy()

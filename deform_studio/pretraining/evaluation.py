@@ -22,7 +22,13 @@ _BATCH = 16
 
 
 def classification(
-    encoder: Encoder, shapes: ShapeSet, *, points: int | None, episodes: int, untrained: bool
+    encoder: Encoder,
+    shapes: ShapeSet,
+    *,
+    points: int | None,
+    episodes: int,
+    any_heading: bool,
+    untrained: bool,
 ) -> dict[str, Any]:
     """Linear and few-shot accuracy on the first `points` of each shape, by encoder."""
     training, test = shapes.subset("train", "val"), shapes.subset("test")
@@ -45,8 +51,8 @@ def classification(
         encoders["untrained"] = untrained_like(encoder, torch.cat(clouds[0]))
     scores = {}
     for name, model in encoders.items():
-        known = probes.Labelled(_features(model, clouds[0], name), training.labels)
-        unknown = probes.Labelled(_features(model, clouds[1], name), test.labels)
+        known = probes.Labelled(_features(model, clouds[0], name, any_heading), training.labels)
+        unknown = probes.Labelled(_features(model, clouds[1], name, any_heading), test.labels)
         scores[name] = probe(known, unknown, episodes)
     return scores
 
@@ -77,11 +83,13 @@ def untrained_like(encoder: Encoder, clouds: torch.Tensor, seed: int = 0) -> Enc
     return Encoder(network, encoder.device)
 
 
-def _features(encoder: Encoder, batches: list[torch.Tensor], name: str) -> np.ndarray:
+def _features(
+    encoder: Encoder, batches: list[torch.Tensor], name: str, any_heading: bool
+) -> np.ndarray:
     features: list[np.ndarray] = []
     for batch in batches:
         report(f"Running the {name} encoder", len(features) / len(batches))
-        features.append(encoder.describe(batch))
+        features.append(encoder.describe(batch, any_heading=any_heading))
     return np.concatenate(features)
 
 

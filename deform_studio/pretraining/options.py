@@ -31,18 +31,18 @@ class Options:
     """Either "dgcnn" or "pointnet"."""
     points: int = 1024
     """Points in a cloud, and the most nodes in a ground-truth mesh."""
-    widths: tuple[int, ...] = (64, 128, 256, 256)
+    widths: tuple[int, ...] = (64, 128, 192)
     """Channels of each layer."""
-    sizes: tuple[int, ...] = (512, 256, 128, 128)
+    sizes: tuple[int, ...] = (256, 128, 64)
     """Points left after each of DGCNN's layers. The published network keeps them all."""
     neighbours: int = 16
     dynamic: bool = False
     """Find neighbours by their features, as the published DGCNN does, instead of in space."""
     refine: bool = True
     """Follow each edge convolution with a residual per-point MLP."""
-    latent: int = 1024
+    latent: int = 768
     """Channels that are pooled over the cloud, by maximum and by mean."""
-    decoder_width: int = 256
+    decoder_width: int = 192
 
     implicit: float = 20.0
     """Weight of the distance-field loss. A weight of 0 switches a loss off."""
@@ -53,7 +53,7 @@ class Options:
     contrast: float = 0.5
     """Weight of the loss that matches two views of a shape. Not in the paper."""
     temperature: float = 0.1
-    queries: int = 512
+    queries: int = 192
     """Places at which each cloud's distance field is asked for."""
 
     mask: float = 0.5

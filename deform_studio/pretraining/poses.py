@@ -9,7 +9,7 @@ from deform_studio.runtime.errors import InputError
 from deform_studio.training.packs import stand_up
 
 UP_AXES = ("x", "y", "z")
-_HEADINGS = np.radians(np.arange(0, 180, 2))
+_HEADINGS = np.radians(np.arange(-44, 136, 2))
 _HEADING_BINS = 48
 
 
@@ -22,7 +22,7 @@ class Pose:
 
     @classmethod
     def upright(cls, points: np.ndarray, up: str) -> "Pose":
-        """With `up` along +Z, and the shape's walls or mirror plane along X or Y."""
+        """With `up` along +Z, and the least turn that lays its walls along X and Y."""
         if up not in UP_AXES:
             raise InputError(f'up must be "x", "y" or "z", not {up!r}.')
         frame, standing = Frame.around(points), stand_up(np.eye(3), up)
@@ -38,7 +38,7 @@ class Pose:
 
 
 def _heading(points: np.ndarray) -> float:
-    """The angle at which the plan's shadows on two square axes are the most concentrated."""
+    """The angle, within ±45°, at which the plan's shadows on two axes are most concentrated."""
     directions = np.stack([np.cos(_HEADINGS), np.sin(_HEADINGS)], axis=1)
     places = np.clip((directions @ points[:, :2].T + 1) / 2, 0, 1 - 1e-9) * _HEADING_BINS
     beyond, bins = np.modf(places)

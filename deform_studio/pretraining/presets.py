@@ -22,12 +22,14 @@ _SMALL = replace(
     procedural=192,
     solids=192,
 )
-_POINTNET = replace(_FULL, backbone="pointnet", widths=(64, 64, 64, 128))
+_POINTNET = replace(_FULL, backbone="pointnet", widths=(64, 64, 128))
 _PAPER = replace(
     _FULL,
     widths=(64, 64, 128, 256),
     sizes=(1024,) * 4,
     neighbours=20,
+    latent=1024,
+    decoder_width=256,
     dynamic=True,
     refine=False,
     queries=1024,
@@ -39,7 +41,13 @@ _PAPER = replace(
 
 
 def _preset(description: str, options: Options, **values: Any) -> Preset:
-    settings = {"learning_rate": 3e-3, "weight_decay": 0.05, "ema_decay": 0.995, "clip": 5.0}
+    settings: dict[str, Any] = {
+        "learning_rate": 3e-3,
+        "weight_decay": 0.05,
+        "ema_decay": 0.995,
+        "clip": 5.0,
+    }
+    settings["optimiser"] = "muon"
     return Preset(description, {**settings, **values, "options": asdict(options)})
 
 
@@ -47,7 +55,9 @@ PRESETS = {
     "quick": _preset(
         "A small DGCNN, in a minute or two on a CPU", _SMALL, steps=300, batch_size=16
     ),
-    "full": _preset("The shipped DGCNN. Needs a GPU", _FULL, steps=10_000, batch_size=128),
+    "full": _preset(
+        "The shipped DGCNN, for far longer. Needs a GPU", _FULL, steps=10_000, batch_size=128
+    ),
     "fine-tune": _preset(
         "Adapt the shipped encoder to your shapes",
         replace(_FULL, procedural=64, solids=256),
@@ -64,5 +74,6 @@ PRESETS = {
         batch_size=32,
         learning_rate=1e-3,
         weight_decay=1e-4,
+        optimiser="adamw",
     ),
 }

@@ -93,9 +93,10 @@ def _fine_tune(
         out=str(folder.path),
         steps=budget.steps,
         batch_size=budget.batch_size,
-        learning_rate=3e-3,
+        learning_rate=4e-3,
         weight_decay=0.05,
         ema_decay=0.995,
+        optimiser="muon",
         cuda_graph=True,
         options={"encoder": _fingerprint(encoder), "shapes": len(shapes)},
     )

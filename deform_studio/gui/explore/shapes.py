@@ -8,6 +8,7 @@ import numpy as np
 from PySide6.QtGui import QAction
 
 from deform_studio.document.active_models import ActiveModels
+from deform_studio.document.by_example import usual_up
 from deform_studio.document.derived import Derived
 from deform_studio.document.document import Document
 from deform_studio.document.shape_map import (
@@ -116,7 +117,7 @@ class ShapesPage(Workspace):
             self._change("Map other shapes", source=source, selected=None, examples=())
 
     def take(self, shape: Shape) -> None:
-        self._change("Look for a shape", query=shape)
+        self._change("Look for a shape", query=shape, query_up=usual_up(self.document, shape))
 
     def select(self, index: int) -> None:
         if mapped := self.mapped:

@@ -92,7 +92,7 @@ class Sorting:
         folder = dialogs.ask_folder(self._section, "Copy the sorted files into")
         if folder and mapped and classes:
             self._document.jobs.submit(
-                f"copy {folder}",
+                f"export {folder}",
                 "Copying",
                 lambda: shape_map.copy_into_folders(folder, mapped.shapes, classes),
                 lambda _: self._document.tell(f"Copied {len(classes):,} files into {folder}."),

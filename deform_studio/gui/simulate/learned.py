@@ -9,6 +9,7 @@ import numpy as np
 from PySide6.QtWidgets import QGridLayout
 
 from deform_studio.document.active_models import ActiveModels
+from deform_studio.document.by_example import usual_up
 from deform_studio.document.derived import Derived
 from deform_studio.document.document import Document
 from deform_studio.document.learned import Compared, LearnedState, Redrawn, compare, redraw
@@ -72,7 +73,9 @@ class LearnedPage(Workspace):
         section = self.add_section("Shape")
         self.shape = ShapeChoice(self.document, self.take)
         section.add(self.shape)
-        self.up = Choice({"z": "Z", "y": "Y", "x": "X"}, self._choose_up)
+        self.up = Choice(
+            {"z": "Z", "y": "Y", "x": "X"}, lambda up: self._change("Change up axis", up=up)
+        )
         section.add(self.up, "Up axis", "The surface is decoded best from a shape that stands up")
         self._encoder = EncoderNote(self.document, section)
 
@@ -101,7 +104,7 @@ class LearnedPage(Workspace):
         self._again = section.add(button("Try again", self._retry))
 
     def take(self, shape: Shape) -> None:
-        self._change("Choose a shape", shape=shape)
+        self._change("Choose a shape", shape=shape, up=usual_up(self.document, shape))
 
     def refresh(self) -> None:
         state, weights = self.state, self.document.state(ActiveModels).physics
@@ -112,6 +115,7 @@ class LearnedPage(Workspace):
         self.flip.set_value(state.flip)
         self.poisson.set_value(state.poisson)
         self._encoder.refresh()
+        self._link.set_camera(replace(self._link.camera, up=state.up))
         if self._framed is None or self._framed[0] is not shape:
             self._framed = shape, frame_around(shape)
         frame = self._framed[1]
@@ -120,7 +124,7 @@ class LearnedPage(Workspace):
         compared = self.comparison.get((shape, state.poisson, state.flip, weights))
         self._show_comparison(compared.comparison if compared else None, frame)
         view = self.views["surface"]
-        view.caption.setText("redrawn from the shape's features alone")
+        view.caption.setText("a rough redrawing, from the features alone")
         if redrawn := self.surface.get((shape, state.up, weights)):
             view.show_shape(redrawn.surface, frame=frame)
         else:
@@ -147,10 +151,6 @@ class LearnedPage(Workspace):
             view = self.views[name]
             view.show_shape(bent, Look(Colouring(amounts, scale), edges=True), frame)
             view.scene.draw("rest", solid, Look(opacity=0.12, pickable=False))
-
-    def _choose_up(self, up: str) -> None:
-        self._link.set_camera(replace(self._link.camera, up=up))
-        self._change("Change up axis", up=up)
 
     def _retry(self) -> None:
         self.comparison.retry()

@@ -1,10 +1,10 @@
 """Says so when the user's own encoder is at work, and offers the way back."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from deform_studio.document.active_models import ActiveModels
 from deform_studio.document.document import Document
+from deform_studio.document.models import model_name
 from deform_studio.gui.widgets.basics import ElidedText, button, row
 from deform_studio.gui.widgets.section import Section
 
@@ -16,7 +16,7 @@ class EncoderNote:
 
     def refresh(self) -> None:
         weights = self._document.state(ActiveModels).physics
-        self._name.setText(Path(weights or "").stem)
+        self._name.setText(model_name(weights))
         self._section.show_row(self._row, weights is not None)
 
     def _reset(self) -> None:
