@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from deform_studio import __version__
 from deform_studio.runtime.errors import Cancelled, InputError, StudioError
@@ -48,16 +49,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     ):  # a file's name must not end a job by being printed
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        module, parser, words = _route(words)
-        command = import_module(f"deform_studio.cli.{module}")
-        command.add_arguments(parser)
-        words = getattr(command, "tidy", list)(words)
-        return command.run(parser.parse_args(words)) or 0
+        command, arguments = parse(words)
+        return command.run(arguments) or 0
     except StudioError as error:
         print(f"deform-studio: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except (KeyboardInterrupt, Cancelled):
         return 130
+
+
+def parse(words: list[str]) -> tuple[ModuleType, argparse.Namespace]:
+    """The module that handles these words, and what it makes of them."""
+    module, parser, words = _route(words)
+    command = import_module(f"deform_studio.cli.{module}")
+    command.add_arguments(parser)
+    return command, parser.parse_args(getattr(command, "tidy", list)(words))
 
 
 def _route(words: list[str]) -> tuple[str, argparse.ArgumentParser, list[str]]:
