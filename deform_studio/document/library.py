@@ -15,20 +15,25 @@ from deform_studio.runtime.progress import report
 
 # A training pack can hold thousands of shapes, which no list on a screen serves.
 MAX_SHAPES_A_FILE = 50
+MAX_FILES_A_FOLDER = 200
 
 
 def open_files(
     document: Document, paths: Iterable[str | Path], then: Callable[[Shape], None] | None = None
 ) -> None:
-    """Read files in the background. `then` gets the first shape. One bad file stops no other."""
+    """Read files and folders in the background. `then` gets the first shape.
+
+    One bad file stops no other.
+    """
     files = [Path(path).expanduser().absolute() for path in paths]
 
     def read_each() -> tuple[list[Entry], list[str], list[str]]:
         entries: list[Entry] = []
         notes: list[str] = []
         errors: list[str] = []
-        for done, path in enumerate(files):
-            report(path.name, done / len(files) if len(files) > 1 else None)
+        found = [file for path in files for file in _files_at(path, notes, errors)]
+        for done, path in enumerate(found):
+            report(path.name, done / len(found) if len(found) > 1 else None)
             try:
                 entries += _read_entries(path, notes)
             except InputError as error:
@@ -47,6 +52,20 @@ def open_files(
 
     if files:
         document.jobs.submit(f"open {files}", "Opening", read_each, add)
+
+
+def _files_at(path: Path, notes: list[str], errors: list[str]) -> list[Path]:
+    """A file itself, or the shape files directly in a folder."""
+    if not path.is_dir():
+        return [path]
+    from deform_studio.training.packs import shape_files
+
+    files = shape_files(path, "*")
+    if not files:
+        errors.append(f"There are no shape files directly in {path}.")
+    elif len(files) > MAX_FILES_A_FOLDER:
+        notes.append(f"{path.name}: opened the first {MAX_FILES_A_FOLDER} of {len(files):,} files.")
+    return files[:MAX_FILES_A_FOLDER]
 
 
 def _read_entries(path: Path, notes: list[str]) -> list[Entry]:

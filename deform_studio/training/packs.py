@@ -228,14 +228,14 @@ def class_of(relative: Path) -> str:
     return next((part for part in relative.parts[:-1] if part.lower() not in _SPLIT_NAMES), "")
 
 
-def shape_files(folder: Path) -> list[Path]:
+def shape_files(folder: Path, pattern: str = "**/*") -> list[Path]:
     """The files under `folder` that look like shapes, in a fixed order."""
     from deform_studio.formats import READABLE
 
     suffixes = tuple(suffix for family in READABLE.values() for suffix in family)
     return [
         file
-        for file in sorted(folder.rglob("*"))
+        for file in sorted(folder.glob(pattern))
         if file.name.lower().endswith(suffixes)
         and file.is_file()
         and not RunFolder(file.parent).is_run()  # its preview and log are not data

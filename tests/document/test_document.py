@@ -50,6 +50,17 @@ def test_one_bad_file_stops_no_other(document, tmp_path):
     assert document.messages[0].is_error and "bad.ply" in document.messages[0].text
 
 
+def test_a_folder_opens_as_its_shape_files(document, tmp_path):
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "photo.jpg").write_bytes(b"")
+    for name in ("b.xyz", "a.ply"):
+        ds.write(tmp_path / name, cloud())
+    library.open_files(document, [tmp_path, tmp_path / "inner"])
+    document.settle()
+    assert names(document) == ["a.ply", "b.xyz"]
+    assert "no shape files" in document.messages[0].text
+
+
 def test_exporting_all_results_replaces_no_file(document, tmp_path):
     (tmp_path / "a-b.ply").write_text("mine")
     document.add(shape := cloud(), "a/b")
