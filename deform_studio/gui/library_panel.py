@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMenu
 
 from deform_studio.document.document import Document
 from deform_studio.document.library import rename
-from deform_studio.document.snapshot import GROUPS, Entry
+from deform_studio.document.snapshot import GROUPS, RESULTS, Entry
 from deform_studio.geometry.shapes import Shape
 from deform_studio.gui.widgets.basics import tip
 from deform_studio.gui.widgets.drops import carrying
@@ -52,7 +52,12 @@ class LibraryList(QListWidget):
     def refresh(self) -> None:
         if self._library == self._document.library:
             return
+        known = {entry.shape for entry in self._library}
         selected, self._library, self._rows = self.selected, self._document.library, []
+        # A new result is what the next workspace should offer, not the scan that it came from.
+        new = [entry for entry in self._library if entry.shape not in known]
+        if len(new) == 1 and new[0].group == RESULTS:
+            selected = new[0].shape
         self.clear()
         for group in GROUPS:
             if entries := [entry for entry in self._library if entry.group == group]:

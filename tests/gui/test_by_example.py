@@ -195,11 +195,14 @@ def test_the_prediction_is_what_goes_on_to_simulate(window, settle, tmp_path, mo
     state = window.document.state(Simulation)
     assert state.part.shape is prediction is window.library.selected
     assert (state.up, window.document.name_of(prediction)) == ("y", "bar stretched")
-    window.show_workspace("By example")
-    window.library.select(space.views.query.shape)
-    space.chain.click()
-    assert window.library.selected is prediction
-    assert window.document.undo_steps[-1].label == "Use as query"
+
+
+def test_a_new_result_is_selected_for_the_next_workspace(window, settle):
+    window.library.select(sample(window, "Chair"))
+    prediction = window.workspace.answer.outcomes[0].prediction.shape
+    window.workspace.chain.click()
+    settle(window)
+    assert window.document.selected is prediction
 
 
 def test_cameras_are_linked(window, qtbot):

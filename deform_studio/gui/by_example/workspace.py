@@ -167,9 +167,7 @@ class ExampleWorkspace(Workspace):
             self.document.tell("Nothing is painted yet. Choose the Label prompt first.")
 
     def _chain(self) -> None:
-        shape, name = self._named_prediction()
-        by_example.chain(self.document, shape, name)
-        self.hand_over.emit("By example", shape)  # Selects it, so that other workspaces offer it.
+        by_example.chain(self.document, *self._named_prediction())
 
     def _keep(self) -> None:
         self.document.add(*self._named_prediction())
