@@ -14,6 +14,7 @@ from deform_studio.rendering.theme import DARK, Theme, rgb
 
 PLAIN = Look()
 PICK_WITHIN_PIXELS = 10
+TIPS_WITHIN = 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,9 @@ def frame_around(*shapes: Shape) -> Frame:
     points = np.concatenate([s.points[spread_rows(len(s.points), 5000)] for s in shapes])
     spare = 0.0 if any(hasattr(shape, "faces") for shape in shapes) else 0.005
     centre = np.quantile(points, [spare, 1 - spare], axis=0).mean(axis=0)
-    radius = np.quantile(np.linalg.norm(points - centre, axis=1), 1 - spare)
+    distances = np.linalg.norm(points - centre, axis=1)
+    # The tips of legs and wings are as few as strays, but lie just beyond the rest.
+    radius = distances[distances <= TIPS_WITHIN * np.quantile(distances, 1 - spare)].max()
     return Frame(centre, float(radius) or 1.0)
 
 

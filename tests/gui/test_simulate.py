@@ -426,3 +426,9 @@ def test_a_typing_slip_does_not_stay_over_the_verdict(beam):
     assert [(message.is_error, message.stays) for message in beam.window.messages] == [
         (True, False)
     ]
+
+
+def test_the_exaggeration_can_be_typed_as_it_is_shown(beam):
+    field = beam.space.bar.exaggeration.field
+    beam.type(field, "x20,000")
+    assert (viewing(beam.document).exaggeration, field.text()) == (20_000, "×20,000")

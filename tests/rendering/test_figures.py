@@ -8,6 +8,7 @@ from deform_studio.rendering.colours import Colouring, Legend, Scale, number
 from deform_studio.rendering.example import Morph, Subject, example_panels
 from deform_studio.rendering.figure import Panel, Style, draw_pages, write_figure, write_gif
 from deform_studio.rendering.layer import Look, spread_rows
+from deform_studio.rendering.scene import frame_around
 from deform_studio.rendering.theme import DARK
 
 
@@ -77,3 +78,10 @@ def test_ticks_tell_survey_values_apart():
 def test_a_subset_leaves_no_stripes_in_an_organised_scan():
     rows = spread_rows(640 * 480, 30_720)
     assert len(set(rows % 640)) == 640
+
+
+def test_a_view_holds_the_tips_of_a_cloud_but_not_its_strays():
+    ways = np.random.default_rng(0).normal(size=(2000, 3))
+    ball = ways / np.linalg.norm(ways, axis=1, keepdims=True)
+    frame = frame_around(ds.Cloud(np.vstack([ball, [[0, 0, -1.08], [9, 0, 0]]])))
+    assert frame.radius == pytest.approx(1.08, abs=0.01)

@@ -1,5 +1,6 @@
 """The bar beneath the views: animation, exaggeration, colours, the cut, and which way is up."""
 
+import re
 from dataclasses import replace
 
 from PySide6.QtWidgets import QFrame
@@ -35,7 +36,7 @@ class ViewBar(QFrame):
             self._type,
         )
         self.exaggeration.label.setFixedWidth(70)
-        self.exaggeration.field.setFixedWidth(70)
+        self.exaggeration.field.setFixedWidth(84)
         titles = {name: quantity.title for name, quantity in QUANTITIES.items()}
         self.quantity = Choice(titles, lambda name: look(document, quantity=name))
         self.quantity.setToolTip(tip("What the colours show. Click the part to probe it."))
@@ -74,7 +75,10 @@ class ViewBar(QFrame):
             self.exaggeration.field.set_value("")
 
     def _type(self, text: str) -> None:
-        times = read_quantity(text.strip("×xX "), "number") if text else None
+        digits = text.strip("×xX ")
+        if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", digits):  # As this field itself shows them.
+            digits = digits.replace(",", "")
+        times = read_quantity(digits, "number") if text else None
         if times is not None and times <= 0:
             raise InputError(f"The exaggeration must be above zero, not {text}.")
         look(self._document, exaggeration=times)
