@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication
 from scipy.spatial.transform import Rotation
 
 import deform_studio as ds
-from deform_studio.document.by_example import ExampleState
+from deform_studio.document.by_example import ExampleState, start_painting
 from deform_studio.document.simulation import Simulation
 from deform_studio.geometry.distances import distances_to
 from deform_studio.geometry.noise import roughness, spacing
@@ -181,6 +181,13 @@ def test_painted_parts_label_every_open_file(window, settle, qtbot, tmp_path):
     window.document.undo()
     window.document.undo()
     assert not window.document.state(ExampleState).painted.fields["part"].any()
+
+
+def test_the_brush_starts_on_a_label_of_the_shape(window, settle):
+    chair = sample_evenly(make_shape("chair", 3), 300)
+    start_painting(window.document, chair.with_fields(part=12 + chair.fields["part"]))
+    settle(window)
+    assert window.workspace.painter.part.currentText() == "Part 12"
 
 
 def test_the_prediction_is_what_goes_on_to_simulate(window, settle, tmp_path, monkeypatch):

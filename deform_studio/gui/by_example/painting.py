@@ -75,7 +75,10 @@ class Painter:
     def _legend(self) -> Legend:
         """The labels in use and the brush's, which is first made one of their kind."""
         labels = np.unique(self._painted.fields["part"]).tolist() if self._painted else [0]
-        if type(self._label) is not type(labels[0]):
+        # An unused label below the others would take one of their colours.
+        if type(self._label) is not type(labels[0]) or (
+            self._label not in labels and self._label < labels[-1]
+        ):
             self._label = labels[0]
         return Legend("part", tuple(sorted({*labels, self._label})))
 

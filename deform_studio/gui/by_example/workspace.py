@@ -93,7 +93,9 @@ class ExampleWorkspace(Workspace):
         files = len(files_to_predict(self.document, essentials(state)))
         self._query_section.show_row(self.to_all, files > 1)
         self.to_all.setText(f"Apply to all {files} open files")
-        for control in (*self._results.values(), *self._buttons, self.to_all):
+        for action in self._results.values():
+            action.setEnabled(answer is not None)
+        for control in (*self._buttons, self.to_all):
             control.setEnabled(answer is not None)
         self.views.refresh(state, setup, answer)
         if setup is None and self._predictor.failure:
