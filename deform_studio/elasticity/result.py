@@ -162,8 +162,8 @@ class Result:
             return ()
         return (
             f"Outside linear theory: strain reaches {format_number(100 * self.largest_strain, 2)}% "
-            f"and rotation {format_number(np.degrees(self.largest_rotation), 2)}°, beyond "
-            f"{SMALL_STRAIN:.0%} or {np.degrees(SMALL_ROTATION):.1f}°. The figures are not "
+            f"and rotation {format_number(np.degrees(self.largest_rotation), 2)}° (limits: "
+            f"{SMALL_STRAIN:.0%}, {np.degrees(SMALL_ROTATION):.1f}°). The figures are not "
             "reliable at this load.",
         )
 
