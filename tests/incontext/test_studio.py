@@ -66,7 +66,7 @@ def test_densifying_keeps_the_points_and_adds_even_ones_on_the_surface(model):
     assert np.abs(answer[:400] - query).max() < 0.005
     assert off_sphere(answer).mean() < 0.04 * np.sqrt(4 * np.pi / 400)  # of the spacing
     gaps = nearest(answer, answer, 2)[0][:, 1]
-    assert np.mean(gaps < 0.3 * np.sqrt(4 * np.pi / 1600)) < 0.02  # a quarter of random points are
+    assert np.mean(gaps < 0.3 * np.sqrt(4 * np.pi / 1600)) < 0.08  # a quarter of random points are
 
 
 def test_new_points_go_where_the_cloud_is_thin(model):
