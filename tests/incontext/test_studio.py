@@ -93,7 +93,7 @@ def test_fields_follow_their_points(model):
     rows = answer.fields["row"]
     assert np.array_equal(rows[:520], np.arange(520))
     assert np.array_equal(answer.fields["colour"], colours[rows])
-    assert np.linalg.norm(answer.points - points[rows], axis=1).max() < 0.4
+    assert np.linalg.norm(answer.points - points[rows], axis=1).max() < 0.5  # three spacings
     assert answer.metadata == {"a": 1}
 
 

@@ -50,7 +50,7 @@ def describe_motion(motion: Motion, before: np.ndarray, frame: Frame) -> str:
         deeds.append(f"scales by {most}" if least == most else f"stretches by {least} to {most}")
     if (shift := np.linalg.norm(motion.shift)) >= 1e-4 or not deeds:
         deeds.append(f"shifts by {shift * frame.radius:.3g}")
-    return " and ".join(deeds)
+    return " and ".join(filter(None, [", ".join(deeds[:-1]), deeds[-1]]))
 
 
 def signature(motion: Motion) -> np.ndarray:

@@ -91,10 +91,10 @@ def _resized(pose: Motion, source: Scan, target: Scan) -> Motion:
 
 
 def _keeps_volume(points: np.ndarray, motion: Motion) -> bool:
-    """Whether nearly nothing is folded over, or squeezed far more than the rest."""
-    volumes = np.linalg.det(motion.jacobians(points))
-    least, usual = np.quantile(volumes, [0.05, 0.5])
-    return bool(least > 0.1 * usual > 0)
+    """Whether nearly nothing is folded over, flattened, or squeezed far more than the rest."""
+    jacobians = motion.jacobians(points)
+    least, usual = np.quantile(np.linalg.det(jacobians), [0.05, 0.5])
+    return bool(least > 0.1 * usual > 0 and np.median(np.linalg.cond(jacobians)) < 4)
 
 
 def _rematched(points: np.ndarray, target: Scan, motion: Motion) -> Motion | None:
