@@ -143,7 +143,7 @@ def test_rooms_are_scored_in_six_folds(evaluate, tmp_path):
     blocks = load_rooms(tmp_path, 128)
     assert blocks.points().shape == (12, 128, 3)
     assert {CLASSES[part] for part in np.unique(blocks.parts())} == {"floor", "ceiling", "clutter"}
-    scores = evaluate(tmp_path, "--steps", 25, "--batch-size", 4, "--no-baseline", "--json")
+    scores = evaluate(tmp_path, "--steps", 70, "--batch-size", 4, "--no-baseline", "--json")
     assert len(scores["pretrained"]) == 7
     assert scores["pretrained"]["miou"] > 80
 
