@@ -163,7 +163,7 @@ def test_painted_parts_label_every_open_file(window, settle, qtbot, tmp_path):
     settle(window)
     assert space.status.text().startswith("Paint") and not space.export.isEnabled()
     space.painter.size.handle.setValue(40)
-    canvas.repaint()
+    canvas.grabFramebuffer()  # draws now; Qt may put off a repaint
     low = int(0.85 * canvas.height())
     drag(qtbot, canvas, (1, low), (canvas.width() - 1, low))
     settle(window)
@@ -215,7 +215,7 @@ def test_a_new_result_is_selected_for_the_next_workspace(window, settle):
 def test_cameras_are_linked(window, qtbot):
     views = window.workspace.views
     drag(qtbot, views.query.canvas, (100, 100), (200, 100))
-    views.before.canvas.repaint()
+    views.before.canvas.grabFramebuffer()  # draws now; Qt may put off a repaint
     x, y, _ = views.before.scene.renderer.GetActiveCamera().GetPosition()
     assert np.degrees(np.arctan2(x, -y)) == pytest.approx(35 - 45)
 

@@ -36,7 +36,7 @@ def test_a_big_cloud_is_a_subset_only_while_the_camera_moves(window, settle, qtb
     view, link = window.workspace.views.query, window.workspace.views.link
 
     def drawn():
-        view.canvas.repaint()
+        view.canvas.grabFramebuffer()  # draws now; Qt may put off a repaint
         return [len(p.rows) for p in view.scene.layers["shape"].parts if p.actor.GetVisibility()]
 
     link.drag_to(link.camera.orbited(5, 0))
