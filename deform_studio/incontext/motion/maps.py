@@ -18,7 +18,7 @@ _REACH = 1.5
 # How much smaller each further degree's coefficients are expected to be.
 _DECAY = 0.6
 _BUMPS = 160
-_CHUNK = 50_000
+_CHUNK = 2048  # points whose monomials fit in the cache
 
 
 @dataclass(frozen=True, eq=False)
