@@ -1,7 +1,5 @@
 """Local layers that the task token steers. B clouds, N points, K neighbours, C channels."""
 
-from collections.abc import Callable
-from functools import cache
 from itertools import pairwise
 
 import torch
@@ -10,7 +8,7 @@ from torch.nn import functional
 
 from deform_studio.incontext.studio.graph import EDGE_FEATURES, Edges, Level
 from deform_studio.nn.linear import Linear
-from deform_studio.nn.neighbours import HAS_TRITON, gather
+from deform_studio.nn.neighbours import gather
 
 _FINE_NEIGHBOURS = 8
 _COARSE_NEIGHBOURS = 3
@@ -36,19 +34,7 @@ def pool(messages: Tensor) -> Tensor:
 
 def listen(messages: Tensor, rows: Tensor, kernel: Tensor) -> Tensor:
     """Pool the neighbours' `messages` (B, S, C), each weighted by `kernel` (B, N, K, C)."""
-    if messages.is_cuda and messages.requires_grad and HAS_TRITON:
-        return _fused_listen()(messages.float(), rows, kernel).to(messages.dtype)
-    return _listen(messages, rows, kernel)
-
-
-def _listen(messages: Tensor, rows: Tensor, kernel: Tensor) -> Tensor:
     return pool(gather(messages, rows) * kernel)
-
-
-@cache
-def _fused_listen() -> Callable[[Tensor, Tensor, Tensor], Tensor]:
-    """Training spends most of its memory traffic here, and this alone compiles in seconds."""
-    return torch.compile(_listen, dynamic=True)
 
 
 class Kernel(nn.Sequential):
