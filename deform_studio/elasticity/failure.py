@@ -45,11 +45,17 @@ def equivalent_stress(
 
     Without a `build_direction`, a print's layers are taken to lie across the largest tension.
     """
-    if mode in (Mode.YIELDING, Mode.INFILL):
+    if mode == Mode.YIELDING:
         return tensors.von_mises(stress)
-    if mode == Mode.DELAMINATION and build_direction is not None:
-        return np.maximum(tensors.as_matrices(stress) @ build_direction @ build_direction, 0)
     largest, _, smallest = tensors.principal(stress)
+    if mode == Mode.INFILL:  # unlike a solid, a foam also gives way under pressure from all sides
+        return np.max([tensors.von_mises(stress), largest, -smallest], axis=0)
+    if mode == Mode.DELAMINATION and build_direction is not None:
+        # The principal stress of what acts on a layer: it is as weak in shear as in tension.
+        traction = tensors.as_matrices(stress) @ build_direction
+        pull = traction @ build_direction
+        parting = pull / 2 + np.sqrt(np.vecdot(traction, traction) - 0.75 * pull**2)
+        largest = np.minimum(largest, parting)
     return np.maximum(-smallest if mode == Mode.CRUSHING else largest, 0)
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from deform_studio.elasticity.analyses.bracing import bracing
 from deform_studio.elasticity.analyses.buckling import Buckling, buckle
 from deform_studio.elasticity.analyses.contact_state import ContactForces, ContactState
 from deform_studio.elasticity.analyses.load_path import LoadPath
@@ -97,21 +98,34 @@ class Loading:
     def _buckling_modes(self) -> tuple[Buckling, np.ndarray]:
         if self._modes is None:
             with one_blas_thread():
-                tangent = self._stiffness()
+                tangent = self._braced_stiffness()
                 self._modes = buckle(self.problem, self.case, self._displacement, tangent)
         return self._modes
 
     def _stiffness(self) -> Tangent:
-        poisson = self.case.poisson
         if self.contact is None:
-            system = self.static.system(poisson)
+            system = self.static.system(self.case.poisson)
             return Tangent(system.multiply, system)
         if self._tangent is None:
-            drives = self.case.jaw_forces(self.problem)
-            forces = ContactForces(self.contact, self._displacement, drives, False)
-            stiffness = self.problem.assembly.stiffness(*lame(poisson))
-            self._tangent = Tangent.assembled(self.static.solver, stiffness, forces)
+            self._tangent = self._touching(self.contact)
         return self._tangent
+
+    def _braced_stiffness(self) -> Tangent:
+        if self.contact is None or self.loose:
+            return self._stiffness()
+        problem, case = self.problem, self.case
+        applied = [case.nodal_forces(problem), case.jaw_forces(problem)]
+        sizes = np.linalg.norm(np.vstack([*applied, self.response.reactions[:, 0]]), axis=1)
+        # Each force that goes in at one place comes out at another.
+        braced = bracing(problem, self.contact, sizes.sum() / 2)
+        return self._stiffness() if braced is self.contact else self._touching(braced)
+
+    def _touching(self, state: ContactState) -> Tangent:
+        drives = self.case.jaw_forces(self.problem)
+        forces = ContactForces(state, self._displacement, drives, False)
+        stiffness = self.problem.assembly.stiffness(*lame(self.case.poisson))
+        like = None if self._tangent is None else self._tangent.system
+        return Tangent.assembled(self.static.solver, stiffness, forces, like=like)
 
     @one_blas_thread()
     def _find_contact(self, contact: Contact, near: ContactState | None = None) -> Response:

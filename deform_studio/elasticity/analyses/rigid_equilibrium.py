@@ -8,6 +8,7 @@ from enum import StrEnum
 
 import numpy as np
 
+from deform_studio.elasticity.conditions import Against, Resting
 from deform_studio.elasticity.fem.bores import across
 from deform_studio.elasticity.fem.contact import ROUNDING, Contact
 from deform_studio.elasticity.fem.problem import Problem
@@ -32,15 +33,21 @@ class RigidPart:
     """
 
     def __init__(
-        self, problem: Problem, contact: Contact, forces: np.ndarray, drives: np.ndarray
+        self,
+        problem: Problem,
+        contact: Contact,
+        forces: np.ndarray,
+        drives: np.ndarray,
+        moved: np.ndarray | float = 0.0,
     ) -> None:
+        """The forces act where their nodes have `moved` to."""
         self._contact, self._forces, points = contact, forces, contact.points
         self._pushes = [
             drives[jaw] @ points.normals[points.supports == jaw][0] for jaw in contact.jaws
         ]
         self._total = np.linalg.norm(forces, axis=1).sum() + sum(self._pushes)
         nodes = problem.mesh.nodes
-        resultant = self._rows(nodes, forces).sum(axis=0)
+        resultant = self._rows(nodes + moved, forces).sum(axis=0)
         self._wanted = np.r_[-resultant[:6], self._pushes] / (self._total or 1)
 
         places = nodes[points.nodes] - points.gaps[:, None] * points.normals
@@ -56,24 +63,31 @@ class RigidPart:
         for one in problem.constraints.two_sided:
             rows = self._rows(nodes[one.nodes.repeat(3)], one.directions.reshape(-1, 3))
             self._two_sided.append(rows)
-        self._never_slipping = self._two_sided + [one[points.friction > 0] for one in self._rubbing]
+        floor = any(isinstance(one, Resting) for one in problem.supports)
+        walls = [floor and isinstance(one, Against) for one in problem.supports]
+        self._off_walls = ~np.array(walls)[points.supports]
 
-    def looseness(self) -> Loose | None:
-        """None if the loads can be balanced."""
+    def looseness(self, grip: float = 1.0, smooth_walls: bool = False) -> Loose | None:
+        """None if the loads can be balanced, with the fraction `grip` of the friction.
+
+        A rigid part can wedge itself between a floor and a rough wall, as a real one may not.
+        """
         if min(self._pushes, default=0) < 0:
             return Loose.LIFTS
         if self._contact.hinged and self._swings():
             return Loose.TURNS
-        friction, (first, second) = self._contact.points.friction[:, None], self._rubbing
+        friction = grip * self._contact.points.friction * (self._off_walls | (not smooth_walls))
+        first, second = (friction[:, None] * one for one in self._rubbing)
         cones = [
-            self._pressing + friction * (np.cos(angle) * first + np.sin(angle) * second)
+            self._pressing + np.cos(angle) * first + np.sin(angle) * second
             for angle in np.linspace(0, 2 * np.pi, _SIDES, endpoint=False)
         ]
         if _balances(self._wanted, np.vstack(cones), self._two_sided):
             return None
-        if _balances(self._wanted, self._pressing, self._never_slipping):
+        never_slipping = self._gripping(self._off_walls)
+        if _balances(self._wanted, self._pressing, never_slipping):
             return Loose.SLIDES
-        forces_only = [rows[:, :3] for rows in self._never_slipping]
+        forces_only = [rows[:, :3] for rows in never_slipping]
         if not _balances(self._wanted[:3], self._pressing[:, :3], forces_only):
             return Loose.LIFTS
         return Loose.TURNS if self._contact.bores else Loose.TIPS
@@ -87,13 +101,17 @@ class RigidPart:
         from scipy.optimize import linprog
 
         gaps, size = self._contact.points.gaps, self._contact.size
-        rest = _unspanned(self._never_slipping)
+        rest = _unspanned(self._gripping(True))
         if not gaps.any() or not rest.size:
             return gaps
         found = linprog(gaps / size, A_eq=(self._pressing @ rest).T, b_eq=self._wanted @ rest)
         if not found.success:
             return gaps
         return size * np.where(found.lower.marginals > ROUNDING, found.lower.marginals, 0)
+
+    def _gripping(self, where: np.ndarray | bool) -> list[np.ndarray]:
+        rough = (self._contact.points.friction > 0) & where
+        return self._two_sided + [one[rough] for one in self._rubbing]
 
     def _rows(self, places: np.ndarray, forces: np.ndarray) -> np.ndarray:
         moments = np.cross(places / self._contact.size, forces)
@@ -119,7 +137,8 @@ def _balances(wanted: np.ndarray, one_way: np.ndarray, either_way: list[np.ndarr
     from scipy.optimize import nnls
 
     rest = _unspanned(either_way)
-    return not rest.size or nnls((one_way @ rest).T, wanted @ rest)[1] < 1e-6
+    # Rounded, or a large enough multiple of a rounding error would balance anything.
+    return not rest.size or nnls((one_way @ rest).T.round(10), wanted @ rest)[1] < 1e-6
 
 
 def _unspanned(rows: list[np.ndarray]) -> np.ndarray:

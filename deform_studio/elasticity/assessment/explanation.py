@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from deform_studio.elasticity.analyses.solution import Solution
+from deform_studio.elasticity.assessment.denting import dent_of
 from deform_studio.elasticity.assessment.safety_factor import Failure
 from deform_studio.elasticity.assessment.survey import Weakest
 from deform_studio.elasticity.assessment.tipping import Tipping
@@ -54,6 +55,8 @@ def details(
             f"The von Mises peak of {format_quantity(solution.von_mises.max(), 'stress')} is at "
             f"{peak_cause}. It rises with every finer mesh, so it is not judged."
         )
+    if failure.factor >= wanted and (dent := dent_of(solution, wanted)):
+        yield dent.describe(solution.unit)
     if tipping is not None:
         yield tipping.describe(solution.unit)
 

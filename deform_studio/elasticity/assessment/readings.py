@@ -31,10 +31,13 @@ from deform_studio.geometry.cloud.neighbours import nearest
 
 
 class Readings:
-    """Where and how to read stress. `in_core` (n,) marks the nodes in a print's sparse core."""
+    """Where and how to read stress.
 
-    def __init__(self, part: Features, in_core: np.ndarray) -> None:
-        self._part, self._in_core = part, in_core
+    `in_core` (n,) marks the nodes in a print's sparse core, whose lines lie a `pitch` apart.
+    """
+
+    def __init__(self, part: Features, in_core: np.ndarray, pitch: float) -> None:
+        self._part, self._in_core, self._pitch = part, in_core, pitch
         self._cracking: tuple[float, list[Sites]] | None = None
 
     @property
@@ -85,15 +88,23 @@ class Readings:
 
     @cached_property
     def core(self) -> Sites:
-        """Means over the core of a print, which is a continuum only across several of its cells."""
+        """Means over the core of a print, which is a continuum only across its cells."""
         mesh, nodes = self._part.mesh, np.flatnonzero(self._in_core)
         volumes = np.bincount(mesh.cells.ravel(), np.abs(mesh.solid.signed_volumes).repeat(10))
-        radius, sources = self._part.longest / 3, mesh.points[nodes]
+        radius, sources = min(self._part.longest / 3, self._pitch), mesh.points[nodes]
         cubes = np.floor((sources - self._part.boundary.low) / (radius / 2))
-        points = sources[np.unique(cubes, axis=0, return_index=True)[1]]
-        sizes = np.full(len(points), radius)
-        weights = hat_average(points, sources, volumes[nodes], sizes)
-        return Sites(lambda one: (weights @ one.nodal_stress[:, nodes].T).T, points, sizes, sizes)
+        rows = np.unique(cubes, axis=0, return_index=True)[1]
+        points, radii = sources[rows], np.full(len(rows), radius)
+        sizes = self._cell_sizes[nodes[rows]].clip(min=radius)
+        weights = hat_average(points, sources, volumes[nodes], radii)
+        return Sites(lambda one: (weights @ one.nodal_stress[:, nodes].T).T, points, sizes, radii)
+
+    @cached_property
+    def _cell_sizes(self) -> np.ndarray:
+        mesh = self._part.mesh
+        sizes = np.zeros(len(mesh.nodes))
+        np.maximum.at(sizes, mesh.cells, longest_edges(mesh.points, mesh.cells[:, :4])[:, None])
+        return sizes
 
     @cached_property
     def _hollow_walls(self) -> list[Sites]:
@@ -121,9 +132,7 @@ class Readings:
         for edges in part.singular:
             gaps = part.boundary.nearest_edges(edges.pairs, mesh.points[nodes])[0]
             nodes = nodes[gaps > DISTURBED * edges.length]
-        sizes = np.zeros(len(mesh.nodes))
-        np.maximum.at(sizes, mesh.cells, longest_edges(mesh.points, mesh.cells[:, :4])[:, None])
-        sizes = sizes[nodes]
+        sizes = self._cell_sizes[nodes]
         return Sites(lambda one: one.nodal_stress[:, nodes], mesh.points[nodes], sizes, sizes)
 
 
@@ -143,5 +152,6 @@ def readings_for(problem: Problem, material: Material, loads: Iterable[Load]) ->
         wall = settings and settings.thinnest / mesh.metres
         in_core = np.zeros(0) if problem.grading is None else problem.grading.nodal_stiffness < 1
         part = Features(mesh, problem.constraints.each, pushed, wall)
-        _LAST[problem] = set(forces), Readings(part, in_core)
+        pitch = settings.pitch / mesh.metres if settings else np.inf
+        _LAST[problem] = set(forces), Readings(part, in_core, pitch)
     return _LAST[problem][1]

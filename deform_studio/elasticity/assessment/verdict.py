@@ -12,9 +12,15 @@ from deform_studio.elasticity.analyses.rigid_equilibrium import Loose
 from deform_studio.elasticity.analyses.solution import Solution
 from deform_studio.elasticity.assessment import explanation
 from deform_studio.elasticity.assessment.convergence import SolveOn
+from deform_studio.elasticity.assessment.denting import dent_of
 from deform_studio.elasticity.assessment.readings import readings_of
 from deform_studio.elasticity.assessment.safety_factor import Failure, first_failure
-from deform_studio.elasticity.assessment.tipping import Tipping, tipping_of
+from deform_studio.elasticity.assessment.tipping import (
+    SAFE_TILT_DEGREES,
+    Tipping,
+    nearly_loose,
+    tipping_of,
+)
 from deform_studio.elasticity.conditions import Load, Support
 from deform_studio.elasticity.failure import Mode
 from deform_studio.elasticity.materials import Material
@@ -28,10 +34,10 @@ HOLDS_FROM, BRITTLE_HOLDS_FROM = 2.0, 3.0
 
 _HOW = {Mode.BUCKLING: ", by buckling", Mode.COLLAPSE: ", by collapse"}
 _LOOSE = {
-    Loose.SLIDES: "it slides away",
-    Loose.TIPS: "it tips over",
-    Loose.LIFTS: "it lifts off",
-    Loose.TURNS: "it turns on its supports",
+    Loose.SLIDES: "slides away",
+    Loose.TIPS: "tips over",
+    Loose.LIFTS: "lifts off",
+    Loose.TURNS: "turns on its supports",
 }
 
 
@@ -105,7 +111,7 @@ def wanted_factor(material: Material) -> float:
 
 def _verdict(solution: Solution, layers: np.ndarray | None, failure: Failure) -> Verdict:
     wanted = wanted_factor(solution.material)
-    tipping = tipping_of(solution, wanted)
+    tipping = tipping_of(solution)
     outcome, reason, remark = _conclude(solution, failure, tipping)
     peak = int(solution.von_mises.argmax())
     cause = readings_of(solution).node_causes[peak]
@@ -145,7 +151,7 @@ def _conclude(
 ) -> tuple[Outcome, str, str]:
     """The outcome, its reason, and a remark to follow that. Doubt takes the worse outcome."""
     if solution.loose:
-        return Outcome.FAILS, _LOOSE[solution.loose], ""
+        return Outcome.FAILS, f"it {_LOOSE[solution.loose]}", ""
     factor, wanted = failure.factor, wanted_factor(solution.material)
     least = factor / (1 + (failure.uncertainty or 0))
     by = f"safety factor {'at least ' * failure.at_least}{explanation.format_factor(factor)}"
@@ -155,15 +161,16 @@ def _conclude(
     if least < 1:
         return Outcome.FAILS, by, how + (", too close to 1 to be sure" if factor >= 1 else "")
     if tipping is not None and not tipping.stands:
-        return Outcome.FAILS, _LOOSE[Loose.TIPS], f" (in strength, {by})"
-    if tipping is not None and tipping.nearly_tips:
-        return Outcome.MARGINAL, "it nearly tips over", f" (in strength, {by})"
-    if tipping is not None and tipping.nearly_slides:
-        return Outcome.MARGINAL, "it nearly slides", f" (in strength, {by})"
+        return Outcome.FAILS, f"it {_LOOSE[Loose.TIPS]}", f" (in strength, {by})"
+    unsteady = tipping is not None and tipping.tilt_degrees < SAFE_TILT_DEGREES
+    if nearly := Loose.TIPS if unsteady else nearly_loose(solution, wanted):
+        return Outcome.MARGINAL, f"it nearly {_LOOSE[nearly]}", f" (in strength, {by})"
     if factor < wanted:
         return Outcome.MARGINAL, by, f"{how}, where {wanted:g} is wanted"
     if least < wanted:
         return Outcome.MARGINAL, by, f"{how}, too close to the wanted {wanted:g} to be sure"
+    if dent_of(solution, wanted):
+        return Outcome.MARGINAL, "a load may dent it", f" (away from that load, {by})"
     if failure.uncertainty is None:
         return Outcome.PENDING, f"{by} so far", ""
     if solution.outside_linear_theory:

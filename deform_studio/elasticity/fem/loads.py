@@ -66,7 +66,7 @@ class LoadCase:
         """(n, 3), on the part at rest or displaced. A force that drives a jaw is not among them."""
         forces = np.zeros_like(problem.mesh.nodes)
         for kind, amount in self.amounts.items():
-            if _jaw_of(problem, kind) is None:
+            if jaw_of(problem, kind) is None:
                 forces += np.tensordot(amount, unit_forces(problem, kind, displacement), 1)
         return forces
 
@@ -74,7 +74,7 @@ class LoadCase:
         """(supports, 3): the force on each support that is a jaw."""
         forces = np.zeros((len(problem.supports), 3))
         for kind, amount in self.amounts.items():
-            if (jaw := _jaw_of(problem, kind)) is not None:
+            if (jaw := jaw_of(problem, kind)) is not None:
                 forces[jaw] += amount
         return forces
 
@@ -163,7 +163,8 @@ def _follows(kind: LoadKind) -> bool:
     return isinstance(kind, Pressure | Torque) or (isinstance(kind, Force) and kind.at is not None)
 
 
-def _jaw_of(problem: Problem, kind: LoadKind) -> int | None:
+def jaw_of(problem: Problem, kind: LoadKind) -> int | None:
+    """The number of the support that this load drives."""
     for number, support in enumerate(problem.supports):
         if isinstance(support, Jaw) and isinstance(kind, Force) and kind.region == support.region:
             return number

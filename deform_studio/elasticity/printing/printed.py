@@ -90,6 +90,11 @@ class PrintSettings:
         return self.core_stiffness <= _PROPPING
 
     @property
+    def pitch(self) -> float:
+        """About how far apart the lines of the infill lie."""
+        return 2 * LINE_WIDTH / max(self.infill, _SOFTEST_CORE)
+
+    @property
     def thinnest(self) -> float:
         return min(self.wall, self.top or self.wall, self.bottom or self.wall)
 

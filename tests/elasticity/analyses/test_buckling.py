@@ -127,3 +127,22 @@ def test_a_narrow_arch_is_no_shell():
     buckling = solved(arch, [ds.Fixed("x-"), ds.Fixed("x+")], loads).buckling
     assert buckling.factor < 3
     assert buckling.knock_down == 1
+
+
+@pytest.mark.parametrize("weight", [[], [ds.Gravity("y-")]])
+def test_a_floor_does_not_hold_down_a_bar_that_lies_on_it(weight):
+    supports = [ds.Fixed("x-"), ds.Resting(ds.Side("y-"), "y+")]
+    loads = [Force("x+", (-200, 0, 0)), *weight]
+    result = solved(COLUMN, supports, loads)
+    assert result.buckling_factor == pytest.approx(EULER / 4 / 200, rel=0.02)
+
+
+def test_a_firmly_pressed_floor_does_hold_a_column_that_stands_on_it():
+    result = solved(COLUMN, [ds.Resting("x-", "x+")], [Force("x+", (-100, 0, 0))])
+    assert result.buckling_factor == pytest.approx(EULER / 4 / 100, rel=0.02)
+
+
+def test_a_bar_that_only_lies_on_a_floor_arches_up_between_its_ends():
+    loads = [Force("x+", (-500, 0, 0)), Force("x-", (500, 0, 0)), ds.Gravity("y-")]
+    result = solved(COLUMN, [ds.Resting("y-", "y+")], loads)
+    assert 1 <= result.buckling_factor / (EULER / 500) < 2

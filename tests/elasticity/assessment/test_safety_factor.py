@@ -101,6 +101,54 @@ def test_its_own_weight_is_not_raised_to_steady_a_standing_part(size, limit, rea
     assert near.reason.startswith(reason)
 
 
+@pytest.mark.parametrize(("margin", "outcome"), [(1.7, "marginal"), (2.3, "holds")])
+def test_a_wall_behind_a_post_does_not_hide_that_it_nearly_tips_forwards(margin, outcome):
+    weight = 20 * 20 * 100e-9 * ds.Material.named("steel").density * 9.80665
+    supports = [Resting("z-"), ds.Against("x-", "x+")]
+    loads = [ds.Gravity(), ds.Force("z+", (0.1 * weight / margin, 0, 0))]
+    verdict = (
+        ds.Study(block((20, 20, 100), (2, 2, 3)), "mm", supports, loads).solve("steel").verdict()
+    )
+    assert verdict.outcome == outcome
+    assert ("nearly tips" in verdict.reason) == (outcome == "marginal")
+
+
+@pytest.mark.parametrize(("friction", "outcome"), [(0.28, "marginal"), (0.45, "holds")])
+def test_a_ladder_needs_friction_to_spare(friction, outcome):
+    """At a slope of 2 against a smooth wall, its own weight needs a friction of about 0.25."""
+    ladder = block((4, 30, 200), (1, 2, 12))
+    ladder = ladder.with_points(ladder.points + np.outer(ladder.points[:, 2], (0.5, 0, 0)))
+    supports = [Resting("z-", friction=friction), ds.Against("z+", "x-", friction=0)]
+    verdict = ds.Study(ladder, "mm", supports, [ds.Gravity()]).solve("steel").verdict()
+    assert verdict.outcome == outcome
+    assert ("nearly slides" in verdict.reason) == (outcome == "marginal")
+
+
+@pytest.mark.parametrize(("height", "outcome"), [(100, "holds"), (250, "marginal")])
+def test_a_tilt_is_judged_by_the_height_of_the_weight_that_a_part_carries(height, outcome):
+    loads = [ds.Force("z+", (0, 0, -50), at=(10, 10, height))]
+    study = ds.Study(block((20, 20, 100), (2, 2, 3)), "mm", [Resting("z-")], loads)
+    verdict = study.solve("steel").verdict()
+    assert verdict.tipping.tilt_degrees == pytest.approx(
+        np.degrees(np.arctan(10 / height)), rel=0.01
+    )
+    assert verdict.outcome == outcome
+
+
+@pytest.mark.parametrize(("force", "outcome"), [(500, "holds"), (1200, "marginal")])
+def test_a_punch_that_would_dent_a_block_never_holds(force, outcome):
+    solid = block((40, 40, 40), (6, 6, 6))
+    spots = np.array([0, 12, 19, 21, 28, 34, 40])  # the middle cell is 2 mm wide
+    x, y, z = solid.points.T
+    solid = solid.with_points(
+        np.c_[*(spots[np.rint(one * 6 / 40).astype(int)] for one in (x, y)), z]
+    )
+    punch = ds.Force(ds.Box((18.9, 18.9, 39.9), (21.1, 21.1, 41)), (0, 0, -force))
+    verdict = ds.Study(solid, "mm", [ds.Fixed("z-")], [punch]).solve("steel").verdict()
+    assert verdict.outcome == outcome
+    assert ("300 MPa on 4 mm²" in str(verdict)) == (outcome == "marginal")
+
+
 @pytest.mark.parametrize(
     ("facts", "words"),
     [

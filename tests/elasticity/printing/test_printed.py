@@ -123,6 +123,23 @@ def test_a_prints_factor_at_a_corner_and_at_a_clamps_rim_does_not_depend_on_the_
         assert coarse.factor == pytest.approx(fine.factor, rel=0.07)
 
 
+def test_a_foot_crushes_the_infill_under_it_however_large_the_print():
+    foot = ds.Force(ds.Box((39.9, 39.9, 59), (60.1, 60.1, 61)), (0, 0, -400))
+    study = ds.Study(block((100, 100, 60), (5, 5, 3)), "mm", [ds.Fixed("z-")], [foot])
+    verdict = study.solve(Printed("PLA"), theory="linear").verdict("z")
+    assert verdict.mode == "infill giving way"
+    assert verdict.stress == pytest.approx(1e6, rel=0.25)  # the foot's pressure
+
+
+def test_twisting_an_upright_shaft_shears_its_layers_apart():
+    turn = np.linspace(0, 2 * np.pi, 48, endpoint=False)
+    shaft = ds.tetrahedralize(extruded(5 * np.c_[np.cos(turn), np.sin(turn)], 30), size=3)
+    study = ds.Study(shaft, "mm", [ds.Fixed("z-")], [ds.Torque("z+", (0, 0, 1))])
+    verdict = study.solve(Printed("ASA", infill=1), theory="linear").verdict("z")
+    assert verdict.mode == "layers parting"
+    assert verdict.stress == pytest.approx(16 / (np.pi * 0.01**3), rel=0.08)
+
+
 def test_the_walls_of_a_hollow_print_bend_most_at_its_hidden_corners():
     sides = ds.Side("y-") | ds.Side("y+") | ds.Side("z-") | ds.Side("z+")
     tube = block((60, 20, 20), (12, 5, 5))

@@ -22,7 +22,7 @@ _FLAT_DEGREES = 30.0
 _BESIDE = 0.25  # of a wall's thickness: how far from its edge it is crossed
 _WIDTH = 2.5  # thicknesses to either side, over which the stress of a wall is fitted
 _PLATE, _UNRESTRAINED = 3, 0.9  # thicknesses of width, and about 1 − ν²
-_HIDDEN = 0.4  # walls
+_HIDDEN = 0.8  # walls: it gives square tubes 0.95 to 1.16 times the stress of frame theory
 _CORED = 4  # walls, from which a print is thick enough to have a core
 _NEAR, _FAR, _BETWEEN = range(3)  # where a line starts: on the free face, the other, or the edge
 
@@ -191,7 +191,7 @@ def hollow_walls(part: Features) -> list[Sites]:
         stress = lines.linearise(solution, bends=side)
         traction = np.einsum("kij,kj->ki", tensors.as_matrices(stress), lines.ways)
         shear = traction - lines.ways * dot(traction, lines.ways)[:, None]
-        # The moment peaks at a corner hidden inside, which no line gets nearer to than this.
+        # The moment peaks at a corner hidden inside, which the cells round off by this much.
         return stress + _dyads(unit(shear)) * 6 * _HIDDEN * length(shear)
 
     where = boundary.centres[faces], boundary.longest_edges[faces], lines.lengths / 2
