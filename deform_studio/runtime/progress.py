@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import Event
+from typing import TypeVar
 
 from deform_studio.runtime.errors import Cancelled
 
+T = TypeVar("T")
 Listener = Callable[[str, float | None], None]
 
 _watcher: ContextVar[tuple[Listener | None, Event | None]] = ContextVar(
@@ -28,13 +30,13 @@ def watch(listener: Listener | None = None, cancel: Event | None = None) -> Iter
         _watcher.reset(token)
 
 
-def quietly(work: Callable[[], object]) -> Callable[[], None]:
-    """`work` for another thread: it is cancelled with this one's, and reports to nobody."""
+def quietly(work: Callable[[], T]) -> Callable[[], T]:
+    """`work` that reports to nobody. On any thread, it is cancelled with this one's."""
     _, cancel = _watcher.get()
 
-    def run() -> None:
+    def run() -> T:
         with watch(None, cancel):
-            work()
+            return work()
 
     return run
 

@@ -19,7 +19,7 @@ from deform_studio.pretraining.options import Options
 from deform_studio.runtime.atomic import atomic_path
 from deform_studio.runtime.errors import InputError
 from deform_studio.runtime.paths import user_path
-from deform_studio.runtime.progress import report
+from deform_studio.runtime.progress import quietly, report
 
 Arrays = dict[str, np.ndarray]
 
@@ -87,7 +87,7 @@ def _solve_chunk(clouds: np.ndarray, start: int, nodes: int, mesher: str, vary: 
         poisson, flip = random.uniform(*POISSON_RANGE), random.random() < 0.5
         try:
             cantilever = Cantilever.of(points, poisson, nodes, flip=flip, mesher=mesher)
-            truth = cantilever.solve()
+            truth = quietly(cantilever.solve)()
         except InputError:
             continue
         arrays = cantilever.arrays(nodes)
