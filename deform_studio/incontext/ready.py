@@ -46,7 +46,7 @@ def denoise(
     cloud: Shape | ArrayLike, strength: float | None = None, *, model: Model | None = None
 ) -> Shape:
     """The cloud without its noise and outliers. By default the strength follows its own noise."""
-    return apply_task("denoise", cloud, strength, model=model).shape
+    return _unexplained("denoise", cloud, strength, None, model)
 
 
 def densify(
@@ -57,4 +57,17 @@ def densify(
     model: Model | None = None,
 ) -> Shape:
     """The cloud with 2 (at strength 0) to 16 times the points, or with `count` of them."""
-    return apply_task("densify", cloud, strength, count=count, model=model).shape
+    return _unexplained("densify", cloud, strength, count, model)
+
+
+def _unexplained(
+    task: str,
+    query: Shape | ArrayLike,
+    strength: float | None,
+    count: int | None,
+    model: Model | None,
+) -> Shape:
+    """For a small cloud, measuring the trust would take longer than the answer."""
+    query = as_shape(query, "The query")
+    prompt = gallery.prompt_for(task, query, strength, None)
+    return (model or _shipped_model()).predict(prompt.before, prompt.after, query, "own", count)

@@ -148,3 +148,9 @@ def test_tiles_leave_no_seams(task, monkeypatch):
 def test_a_line_stays_a_line(task, count):
     line = np.linspace((0, 0, 0), (1, 0, 0), count)
     assert np.abs(apply_task(task, line, 0.5).shape.points[:, 1:]).max() < 2 / count
+
+
+def test_a_dense_noisy_scan_is_densified_no_noisier_than_it_is():
+    query = sphere(60_000, 0.007)
+    new = ds.densify(query, count=90_000).points[len(query) :]
+    assert off_sphere(new).mean() < 0.92 * off_sphere(query).mean()

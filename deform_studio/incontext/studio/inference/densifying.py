@@ -18,7 +18,7 @@ _MOST_GROWTH = 32  # the most that training shows. Beyond it, a cloud grows in s
 _ALONE = 10  # the isolation of an outlier, around which nothing is added
 _PLANES_FROM = 2000  # points, from which flat places are filled on their planes instead
 _DENSE_FROM = 60_000  # points, from which a neighbourhood is thick with noise, and not curved
-_FLAT, _FLAT_IF_DENSE = 0.02, (0.12, 0.2)  # the thickness of a neighbourhood, in point spacings
+_FLAT, _FLAT_IF_DENSE = 0.02, 0.12  # the thickness of a neighbourhood, in point spacings
 
 
 def densify(
@@ -52,7 +52,7 @@ def _new_points(
         planes = graph.planes(~flat)
         limit = _FLAT
         if len(points) >= _DENSE_FROM:
-            limit = np.clip(2.5 * np.quantile(planes.thickness, 0.25), *_FLAT_IF_DENSE)
+            limit = max(2.5 * float(np.quantile(planes.thickness, 0.25)), _FLAT_IF_DENSE)
         flat = (planes.thickness < limit) & (graph.isolation < MOST_ISOLATION)
 
     new, parents = np.empty((0, 3)), np.empty(0, int)
