@@ -11,7 +11,7 @@ from deform_studio.runtime.errors import InputError
 def load_model(path: str | os.PathLike[str] | None = None, device: str | None = None) -> Model:
     """The shipped model, or the one in a weights file, a run folder or the authors' checkpoint.
 
-    It runs on `device` or, by default, on CUDA or MPS where there is one.
+    It runs on `device` or, by default, on a CUDA GPU that works, if there is one.
     """
     from deform_studio.incontext.paper.checkpoint import (
         is_checkpoint,

@@ -37,6 +37,17 @@ PRESETS = {
             "options": _STUDIO_OPTIONS,
         },
     ),
+    "named-parts": Preset(
+        "The shipped studio network, taught the parts of your labelled shapes by their numbers.",
+        {
+            "start_from": "shipped",
+            "minutes": 30,
+            "batch_size": 16,
+            "optimiser": "muon",
+            "learning_rate": 4e-3,
+            "weight_decay": 0.05,
+        },
+    ),
     **PAPER_PRESETS,
 }
 DEFAULT_PRESET = "studio"

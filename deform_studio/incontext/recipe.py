@@ -12,6 +12,10 @@ def build(config: RunConfig, device: torch.device) -> Recipe:
         from deform_studio.incontext.paper.recipe import build as build_paper
 
         return build_paper(config, device)
+    if config.preset == "named-parts":
+        from deform_studio.incontext.studio.training.naming import NamingRecipe
+
+        return NamingRecipe(config, device)
     from deform_studio.incontext.studio.training.pairs import PairsRecipe
     from deform_studio.incontext.studio.training.recipe import ShapesRecipe
 

@@ -18,9 +18,10 @@ from deform_studio.incontext.edits.steps.field_values import (
     fit_formula,
     fit_regression,
 )
+from deform_studio.incontext.edits.steps.named_parts import fit_named_parts
 from deform_studio.incontext.model import LOST_UNDER
 from deform_studio.incontext.prompts import LABEL_FIELDS, is_unknown, unit_colours
-from deform_studio.incontext.studio.inference.labelling import MOST_LABELS
+from deform_studio.incontext.studio.network.model import MOST_LABELS
 from deform_studio.runtime.errors import InputError
 
 _EXACT = 0.97
@@ -85,6 +86,8 @@ def _fit_labels(
     values = np.unique(np.concatenate([each.new for each in examples] or [np.empty(0)]))
     if len(values) < 2 and not all(seen.all() for seen in known):
         return _refused(name, "The example paints fewer than two labels. Paint some of another.")
+    if name == "part" and (named := fit_named_parts(examples, setting.query, tools.network.naming)):
+        return named
     most = MOST_CLASSES if is_scene(setting.before) or setting.is_crop else MOST_LABELS
     if len(values) > most:
         raise InputError(

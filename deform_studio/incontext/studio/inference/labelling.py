@@ -5,15 +5,21 @@ import torch
 
 from deform_studio.geometry.cloud.neighbours import nearest
 from deform_studio.geometry.frame import Frame
+from deform_studio.geometry.registration.kabsch import kabsch
 from deform_studio.geometry.sampling import sample_evenly
 from deform_studio.geometry.shapes import Cloud, Shape
 from deform_studio.incontext.motion.coarse_alignment import align_coarsely
 from deform_studio.incontext.studio.inference.tiles import canonical_order
-from deform_studio.incontext.studio.network.model import LABEL_POINTS, StudioNetwork
+from deform_studio.incontext.studio.network.model import (
+    LABEL_POINTS,
+    MOST_LABELS,
+    Naming,
+    StudioNetwork,
+)
 from deform_studio.runtime.errors import InputError
 from deform_studio.runtime.progress import report
 
-MOST_LABELS = 256
+_READINGS = 3
 _CHUNK = 100_000
 
 
@@ -40,13 +46,31 @@ def label(network: StudioNetwork, labelled: Shape, query: Shape) -> np.ndarray:
     probabilities = (
         network.labelling(first[None], given[None], second[None], len(names))[0].cpu().numpy()
     )
+    return names[_likeliest(probabilities, probes, query)]
+
+
+@torch.inference_mode()
+def name_parts(naming: Naming, shown: np.ndarray, query: Shape) -> np.ndarray:
+    """For each of the query's points, a part of the category that has the parts `shown`."""
+    report("Labelling")
+    probes, device = _even(query), naming.related.device
+    points = Frame.around(probes.points).enter(probes.points)
+    has = torch.from_numpy(np.isin(np.arange(len(naming.related)), shown)).to(device)
+    for _ in range(_READINGS):
+        logits, upright = naming(torch.from_numpy(points).float().to(device)[None], has[None])
+        points = points @ kabsch(points[: upright.shape[1]], upright[0].cpu().numpy())[0]
+    return _likeliest(logits[0].softmax(-1).cpu().numpy(), probes, query)
+
+
+def _likeliest(probabilities: np.ndarray, probes: Cloud, query: Shape) -> np.ndarray:
+    """The column of the probes' `probabilities` that is highest at each of the query's points."""
     chosen = []
     for start in range(0, len(query.points), _CHUNK):
         report("Labelling", start / len(query.points))
         distances, rows = nearest(probes.points, query.points[start : start + _CHUNK], 3)
         weights = 1 / (distances + 1e-9 * probes.diagonal + 1e-100) ** 2
         chosen.append(np.einsum("nk,nkl->nl", weights, probabilities[rows]).argmax(1))
-    return names[np.concatenate(chosen)]
+    return np.concatenate(chosen)
 
 
 def _even(shape: Shape) -> Cloud:

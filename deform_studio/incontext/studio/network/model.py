@@ -21,6 +21,7 @@ from deform_studio.incontext.studio.network.jet_fitting import JetFitting
 from deform_studio.incontext.studio.network.layers import (
     POSITION_FEATURES,
     AttentionBlock,
+    Kernel,
     MLPHead,
     OffsetHead,
     PointUNet,
@@ -29,6 +30,7 @@ from deform_studio.incontext.studio.network.layers import (
     fourier_features,
     layer_norm,
     mlp,
+    pool,
 )
 from deform_studio.incontext.studio.network.prompt_features import FEATURES, AlignedPair, describe
 from deform_studio.incontext.studio.network.selection import Allocation, Region
@@ -39,7 +41,7 @@ from deform_studio.training.weights import network_holding
 
 CONDITIONINGS = ("extracted", "identity", "none")
 WIDE_BRANCH_RATIO = 3.5  # from this ratio of output to input points, the upsampling branch runs
-LABEL_POINTS, LABEL_SLOTS = 1024, 12
+LABEL_POINTS, LABEL_SLOTS, MOST_LABELS = 1024, 12, 256
 _INLIER_PRIOR = 2.0  # the inlier logit of an untrained network
 _SMALLEST_MOVE = 0.01  # in point spacings
 
@@ -55,6 +57,8 @@ class Architecture:
     label_local: int = 96
     label_width: int = 160
     label_depth: int = 6
+    named_parts: int = 0
+    """How many parts of a labelled training set it knows by number."""
     conditioning: str = "extracted"
     """The paper's ablations replace the task token by a static "identity", or by "none"."""
     motion: str = "smooth"
@@ -289,6 +293,60 @@ class Labelling(nn.Module):
             return attention @ one_hot.float()
 
 
+class Naming(nn.Module):
+    """Part segmentation into the K parts of a training set. The prompt only gives the category.
+
+    It also predicts where points lie when their shape stands as in that set: normalised object
+    coordinates (Wang et al., 2019), by which a turned shape can be stood up and read again.
+    """
+
+    related: Tensor  # (K, K): whether two parts occur in one category
+
+    def __init__(
+        self, parts: int, widths: tuple[int, ...] = (32, 80, 128), token: int = 32
+    ) -> None:
+        super().__init__()
+        fine, middle, coarse = widths
+        self.register_buffer("related", torch.zeros(parts, parts, dtype=torch.bool))
+        self.category = Linear(parts, token)
+        self.positions = nn.ModuleList(Linear(POSITION_FEATURES + token, width) for width in widths)
+        self.down = nn.ModuleList([Resample(fine, 32, middle), Resample(middle, 64, coarse)])
+        self.fine = Kernel(fine // 2)
+        self.middle = PointUNet((middle,), (2,), token)
+        self.attention = nn.Sequential(*(AttentionBlock(coarse) for _ in range(4)))
+        self.up = nn.ModuleList([Resample(middle, 32, fine), Resample(coarse, 64, middle)])
+        self.detail = PointUNet((middle,), (1,), token)
+        self.part_head = mlp(2 * fine, 2 * fine, parts)
+        self.pose_head = MLPHead(coarse, coarse, 3)
+
+    def forward(self, points: Tensor, shown: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits (B, N, K), and the first N/16 points upright, for the parts `shown` (B, K).
+
+        The clouds are in the unit ball and in farthest-point order.
+        """
+        possible = (shown[..., None] & self.related).any(1)  # (B, K)
+        token = self.category(possible.float())  # (B, T)
+        fine = Level.of(points, torch.full((len(points),), points.shape[1], device=points.device))
+        middle = fine.coarser()
+        coarse = middle.coarser()
+        given = torch.cat(
+            [fourier_features(points), token[:, None].expand(-1, len(points[0]), -1)], -1
+        )
+        x, y, z = (
+            position(given[:, : level.points.shape[1]])
+            for position, level in zip(self.positions, (fine, middle, coarse), strict=True)
+        )
+        x = x + pool(self.fine(fine.edges.features))  # (B, N, C)
+        y = self.middle(
+            middle, token, y + self.down[0](x, middle.edges_from(fine, 8))
+        )  # (B, N/4, ·)
+        z = self.attention(z + self.down[1](y, coarse.edges_from(middle, 8)))  # (B, N/16, ·)
+        y = self.detail(middle, token, y + self.up[1](z, middle.edges_from(coarse, 3)))
+        x = torch.cat([layer_norm(x), self.up[0](y, fine.edges_from(middle, 3))], -1)  # (B, N, 2C)
+        logits = self.part_head(x).float().masked_fill(~possible[:, None], -1e4)
+        return logits, coarse.points + self.pose_head(layer_norm(z))
+
+
 class StudioNetwork(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -301,6 +359,7 @@ class StudioNetwork(nn.Module):
         self.transfer = Transfer(tuple(sizes.widths), tuple(sizes.depths), sizes.token)
         self.jet_fitting = JetFitting()
         self.labelling = Labelling(sizes.label_local, sizes.label_width, sizes.label_depth)
+        self.naming = Naming(sizes.named_parts) if sizes.named_parts else None
 
     def read(self, pair: AlignedPair) -> PromptReading:
         if self.architecture.conditioning == "extracted":
