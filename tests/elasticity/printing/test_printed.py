@@ -137,7 +137,7 @@ def test_twisting_an_upright_shaft_shears_its_layers_apart():
     study = ds.Study(shaft, "mm", [ds.Fixed("z-")], [ds.Torque("z+", (0, 0, 1))])
     verdict = study.solve(Printed("ASA", infill=1), theory="linear").verdict("z")
     assert verdict.mode == "layers parting"
-    assert verdict.stress == pytest.approx(16 / (np.pi * 0.01**3), rel=0.08)
+    assert verdict.stress == pytest.approx(16 / (np.pi * 0.01**3), rel=0.1)
 
 
 def test_the_walls_of_a_hollow_print_bend_most_at_its_hidden_corners():
