@@ -25,15 +25,14 @@ from deform_studio.elasticity.regions.selections import Region
 from deform_studio.geometry.shapes import Solid
 from deform_studio.geometry.units import LENGTH_UNITS
 
-SAFE_LOAD = "For a factor of"
 # Less than this fraction of a surface, invented or buried, is not worth a warning.
 _NOTABLE = 0.02
 
 
 def details(
-    solution: Solution, failure: Failure, wanted: float, tipping: Tipping | None, peak_cause: str
+    solution: Solution, failure: Failure, tipping: Tipping | None, peak_cause: str
 ) -> Iterator[str]:
-    """What fails and where, how that was read, and what to do about it."""
+    """What fails and where, and how that was read."""
     unstable = failure.mode in (Mode.BUCKLING, Mode.COLLAPSE)
     if unstable:
         verb = "buckles" if failure.mode == Mode.BUCKLING else "collapses"
@@ -48,17 +47,23 @@ def details(
     yield f"It moves by up to {format_motion(solution.distance_moved.max(), solution.unit)}."
     if failure.uncertainty and failure.factor:
         yield f"The factor has converged to within {failure.uncertainty:.0%}."
-    if tipping is None:
-        yield from _safe_load(solution, failure, wanted)
     if peak_cause and solution.von_mises.max() > failure.weakest.stress:
         yield (
             f"The von Mises peak of {format_quantity(solution.von_mises.max(), 'stress')} is at "
             f"{peak_cause}. It rises with every finer mesh, so it is not judged."
         )
-    if failure.factor >= wanted and (dent := dent_of(solution, wanted)):
-        yield dent.describe(solution.unit)
     if tipping is not None:
         yield tipping.describe(solution.unit)
+
+
+def advice(
+    solution: Solution, failure: Failure, wanted: float, tipping: Tipping | None
+) -> Iterator[str]:
+    """What to change about the loads, for the part to hold."""
+    if tipping is None:
+        yield from _safe_load(solution, failure, wanted)
+    if failure.factor >= wanted and (dent := dent_of(solution, wanted)):
+        yield dent.describe(solution.unit)
 
 
 def meshing_warnings(solid: Solid) -> Iterator[str]:
@@ -182,7 +187,7 @@ def _safe_load(solution: Solution, failure: Failure, wanted: float) -> Iterator[
             newtons = load.size * least / wanted
             force = format_quantity(_round_down(newtons), "force")
             mass = format_quantity(_round_down(newtons / STANDARD_GRAVITY), "mass")
-            yield f"{SAFE_LOAD} {wanted:g}, keep the load under {force} ({mass})."
+            yield f"For a factor of {wanted:g}, keep the load under {force} ({mass})."
 
 
 def _round_down(value: float) -> float:

@@ -11,16 +11,16 @@ from deform_studio.elasticity.analyses.solution import Solution
 from deform_studio.elasticity.assessment.bisection import longest_edges
 from deform_studio.elasticity.assessment.stress.facets import facet_average, hat_average
 from deform_studio.elasticity.assessment.stress.features import DISTURBED, Features, Sites
-from deform_studio.elasticity.assessment.stress.nominal import (
-    Sections,
-    hollow_walls,
-    nominal,
-    sections_at,
-    sections_under_round_notches,
-)
+from deform_studio.elasticity.assessment.stress.nominal import nominal
 from deform_studio.elasticity.assessment.stress.notches import (
     under_round_notches,
     under_sharp_notches,
+)
+from deform_studio.elasticity.assessment.stress.sections import (
+    Sections,
+    hollow_walls,
+    sections_at,
+    sections_under_round_notches,
 )
 from deform_studio.elasticity.conditions import Force, Load, Torque
 from deform_studio.elasticity.failure import Mode, strengths

@@ -74,6 +74,7 @@ class Verdict:
     reason: str
     headline: str  # the outcome and its reason
     details: tuple[str, ...]
+    advice: tuple[str, ...]  # those of the details that say what to change
     warnings: tuple[str, ...]
     setup: tuple[str, ...]  # each support and load, with its area
     assumptions: str
@@ -117,6 +118,7 @@ def _verdict(solution: Solution, layers: np.ndarray | None, failure: Failure) ->
     cause = readings_of(solution).node_causes[peak]
     conditions: list[Support | Load] = [*solution.supports, *solution.loads]
     label = "Checking" if outcome == Outcome.PENDING else outcome.title()
+    advice = tuple(explanation.advice(solution, failure, wanted, tipping))
     return Verdict(
         outcome=outcome,
         factor=failure.factor,
@@ -139,7 +141,8 @@ def _verdict(solution: Solution, layers: np.ndarray | None, failure: Failure) ->
         title=f"{label}: {reason}",
         reason=reason + remark,
         headline=f"{label}: {reason}{remark}",
-        details=tuple(explanation.details(solution, failure, wanted, tipping, cause)),
+        details=(*explanation.details(solution, failure, tipping, cause), *advice),
+        advice=advice,
         warnings=(*solution.warnings, *explanation.meshing_warnings(solution.solid)),
         setup=tuple(explanation.with_area(solution, one) for one in conditions),
         assumptions=explanation.assumptions(solution.material, layers),

@@ -146,7 +146,7 @@ def test_a_punch_that_would_dent_a_block_never_holds(force, outcome):
     punch = ds.Force(ds.Box((18.9, 18.9, 39.9), (21.1, 21.1, 41)), (0, 0, -force))
     verdict = ds.Study(solid, "mm", [ds.Fixed("z-")], [punch]).solve("steel").verdict()
     assert verdict.outcome == outcome
-    assert ("300 MPa on 4 mm²" in str(verdict)) == (outcome == "marginal")
+    assert ("300 MPa on 4 mm²" in "".join(verdict.advice)) == (outcome == "marginal")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from deform_studio.document.simulate.solving import Assessment
 from deform_studio.elasticity import Force, Mode, Printed, Result
 from deform_studio.elasticity.analyses.solution import Theory
 from deform_studio.elasticity.assessment.comparison import HEADINGS, comparison_row
-from deform_studio.elasticity.assessment.explanation import SAFE_LOAD, format_factor, printed_as
+from deform_studio.elasticity.assessment.explanation import format_factor, printed_as
 from deform_studio.elasticity.quantities import format_number
 from deform_studio.elasticity.summary import figure_rows
 from deform_studio.gui.simulate.results.table import Cell
@@ -68,8 +68,8 @@ def verdict_page(state: Simulation, now: Progress, shown: Assessment) -> PageTex
     table = _table(case_names(state), now.cases, state.is_complete) if state.other_cases else ()
     weakest, *others = verdict.details
     guesses = " ".join(state.notes) if state.preset else ""
-    # What the user can act on comes before the small print: the safe load, and the print settings.
-    lines = [weakest, *(line for line in others if line.startswith(SAFE_LOAD))]
+    # What the user can act on comes before the small print: the advice, and the print settings.
+    lines = [weakest, *verdict.advice]
     assumptions, material = verdict.assumptions, shown.result.material
     if isinstance(material, Printed):
         lines.append(printed_as(material, material.settings.build_direction))
