@@ -36,6 +36,14 @@ def off_plates(points):
     return np.abs(points[:, ::2]).min(1)
 
 
+@pytest.mark.parametrize("kept", [0, 256])
+def test_an_after_that_is_fog_is_not_taken_for_densifying(kept):
+    chair = sample_evenly(make_shape("chair", UNSEEN), 1024).points
+    fog = np.random.default_rng(0).uniform(chair.min(0), chair.max(0), (1024 - kept, 3))
+    with pytest.raises(ds.InputError, match="does not invent"):
+        ds.load_model().predict(chair[:256], np.vstack([chair[:kept], fog]), sphere(256))
+
+
 def test_scanner_noise_and_a_fog_of_outliers_are_removed():
     query = sphere(8000, 0.02)
     query[:160] = np.random.default_rng(1).uniform(-2, 2, (160, 3))
