@@ -39,7 +39,7 @@ def compare(scan: Shape | ArrayLike, reference: Shape | ArrayLike) -> Shape:
     """
     scan, reference = as_shape(scan, "The scan"), as_shape(reference, "The reference")
     local = LocalMetres.around(scan, reference)
-    ours, theirs = local.enter(scan), local.enter(reference)
+    ours, theirs = _entered(scan, local), _entered(reference, local)
     theirs = replace(theirs, points=theirs.points * unit_ratio(theirs.metadata, ours.metadata))
     report("Reading the reference")
     is_mesh = isinstance(theirs, Surface | Solid)
@@ -56,6 +56,12 @@ def compare(scan: Shape | ArrayLike, reference: Shape | ArrayLike) -> Shape:
     if np.median(np.abs(deviations)) > _APART * size:
         notes.append(NOT_ALIGNED)
     return replace(scan.with_fields(**{DEVIATION: deviations}), notes=(*scan.notes, *notes))
+
+
+def _entered(shape: Shape, local: LocalMetres) -> Shape:
+    """A shape that states its unit is in that, whatever the other's heights are in."""
+    has_own_unit = UNIT in shape.metadata and not local.geographic
+    return (LocalMetres.around(shape) if has_own_unit else local).enter(shape)
 
 
 def _to_cloud(reference: Shape) -> Callable[[np.ndarray], np.ndarray]:
@@ -100,7 +106,8 @@ class DeviationSummary:
         """The figures, as people read them."""
 
         def length(value: float, sign: str = "") -> str:
-            return f"{value:{sign}.3g} {self.unit}".strip().replace("-", "−", value < 0)
+            text = f"{value:{sign}.3g} {self.unit}".strip()
+            return text.replace("-", "−", 1) if value < 0 else text
 
         def percent(fraction: float) -> str:
             # A few points out of tolerance must not round to none.

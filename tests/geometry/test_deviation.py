@@ -59,3 +59,17 @@ def test_one_point_out_of_tolerance_does_not_round_to_none():
     deviation = np.r_[1.0, np.zeros(9999)]
     compared = ds.Cloud(np.zeros((10_000, 3)), fields={"deviation": deviation})
     assert list(summarise_deviation(compared, 0.1).rows().values())[:3] == ["99.9%", "0.1%", "0.0%"]
+
+
+def test_a_survey_with_heights_in_another_unit_meets_a_model_in_a_third():
+    corners, faces = np.array([(0, 0, 0), (9, 0, 0), (0, 9, 0)]), [(0, 1, 2)]
+    survey = {"unit": "ft", "vertical_unit": "m"}
+    model = ds.Surface(corners, faces, metadata={"unit": "m"})
+    compared = compare(ds.Cloud([(10, 10, 0.25)], metadata=survey), model)
+    summary = summarise_deviation(compared, 1)
+    assert (summary.mean, summary.unit) == (pytest.approx(0.25), "m")
+
+    ground = ds.Surface(corners, faces, metadata=survey)
+    compared = compare(ds.Cloud([(100, 100, 25)], metadata={"unit": "cm"}), ground)
+    summary = summarise_deviation(compared, 1)
+    assert (summary.mean, summary.unit) == (pytest.approx(25), "cm")
