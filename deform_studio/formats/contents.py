@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from deform_studio.formats.limits import check_points, spend
+from deform_studio.geometry.axes import UP_AXES
 from deform_studio.geometry.shapes import UP, Cloud, Shape, Solid, Surface
 from deform_studio.runtime.errors import InputError
 
@@ -83,7 +84,7 @@ def _is_sound(metadata: dict[str, Any]) -> bool:
     kinds = {"las": dict, "print_settings": dict, "object_names": list, DROPPED: int}
     kinds |= {"object_print_settings": list, "unit": str, "vertical_unit": str}
     typed = all(isinstance(metadata.get(key, kind()), kind) for key, kind in kinds.items())
-    return typed and metadata.get(UP, "z") in ("x", "y", "z")
+    return typed and metadata.get(UP, "z") in UP_AXES
 
 
 def cut_short(what: str) -> InputError:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from deform_studio.geometry.axes import axis_index
 from deform_studio.runtime.errors import InputError
 
 # The corners that each mid-edge node of a 10-node tetrahedron joins, in VTK's order.
@@ -66,7 +67,7 @@ class Shape:
         A shape that this turns onto another axis forgets its file's `up`.
         """
         moved = replace(self, points=points)
-        if UP in self.metadata and _is_turned(self.points, moved.points, "xyz".index(self.up)):
+        if UP in self.metadata and _is_turned(self.points, moved.points, axis_index(self.up)):
             return replace(moved, metadata={k: v for k, v in self.metadata.items() if k != UP})
         return moved
 

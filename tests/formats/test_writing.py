@@ -151,3 +151,11 @@ def test_bad_destinations(tmp_path, scan, name, cause):
     (tmp_path / "a.ply").touch()
     with pytest.raises(ds.InputError, match=cause):
         ds.write(tmp_path / name, scan)
+
+
+@pytest.mark.parametrize("suffix", ["ply", "obj"])
+def test_a_negative_up_axis_reads_back_and_can_be_moved(tmp_path, suffix):
+    path = tmp_path / f"hanging.{suffix}"
+    ds.write(path, ds.Cloud(np.eye(3), metadata={"up_axis": "-y"}))
+    back = ds.read(path)
+    assert back.up == back.with_points(back.points + 1).up == "-y"

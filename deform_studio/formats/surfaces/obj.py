@@ -19,7 +19,7 @@ _CONTINUED = re.compile(rb"\\\n(?![ \t]*[a-z#])")
 # MeshLab and others count their points and faces in a comment at the top.
 _ANNOUNCED = re.compile(rb"^# Vertices: (\d+)\n# Faces: (\d+)$", re.MULTILINE)
 # OBJ is Y-up by custom. What we write states its own axis in a comment.
-_STATED_UP = re.compile(rb"^# Up: ([xyz])$", re.MULTILINE)
+_STATED_UP = re.compile(rb"^# Up: (-?[xyz])$", re.MULTILINE)
 # It has no unit either, but SketchUp and we state one in a comment.
 _STATED_UNIT = re.compile(rb"^# *(?:file +)?units? *[=:] *(\S+) *$", re.MULTILINE | re.IGNORECASE)
 
