@@ -10,6 +10,7 @@ from deform_studio.geometry.editing.table import ON_TABLE
 from deform_studio.geometry.georeference import LocalMetres, without_coordinate_system
 from deform_studio.geometry.shapes import UP, Cloud, Shape, as_points, as_shape
 from deform_studio.geometry.splats import is_splats, transformed_splats
+from deform_studio.geometry.units import UNIT, length_unit
 from deform_studio.runtime.errors import InputError
 
 
@@ -43,5 +44,5 @@ def scale_to_length(
             *notes,
             f"Scaled by {factor:.6g}, so that {measured:.6g} became {length:.6g}.",
         ),
-        metadata=facts | {"unit": unit} if unit else facts,
+        metadata=facts | {UNIT: length_unit(unit)} if unit else facts,
     )

@@ -139,3 +139,10 @@ def test_a_hollow_that_was_not_seen_is_recorded(surface):
     solid = ds.tetrahedralize(ds.close_underside(seen), "coarse")
     assert solid.metadata["filled_hollows"] == 1
     assert any("could not be seen into" in note for note in solid.notes)
+
+
+def test_the_unit_of_a_known_length_is_stored_in_its_usual_spelling():
+    ends = np.eye(3)[:2]
+    assert ds.scale_to_length(ends, *ends, 4, "Inches").metadata == {"unit": "in"}
+    with pytest.raises(ds.InputError, match="not a length unit"):
+        ds.scale_to_length(ends, *ends, 4, "kg")
