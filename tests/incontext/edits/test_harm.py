@@ -188,3 +188,11 @@ def test_a_degenerate_query_gets_an_answer_or_a_message(model, name):
         answered_or_refused(lambda prompt=prompt: model.apply(*prompt, points, force=True))
     for task in set(gallery.TASKS) - {"ground"}:
         answered_or_refused(lambda task=task: ds.apply_task(task, points, model=model))
+
+
+def test_colours_typed_as_plain_integers_are_changed_like_bytes(model):
+    random = np.random.default_rng(0)
+    points, colours = random.random((2, 300, 3)), random.integers(0, 256, (2, 300, 3))
+    before, query = (ds.Cloud(points[i], fields={"colour": colours[i]}) for i in (0, 1))
+    answer = model.predict(before, before.with_fields(colour=255 - colours[0]), query)
+    np.testing.assert_array_equal(answer.fields["colour"], 255 - colours[1])

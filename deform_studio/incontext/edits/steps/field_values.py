@@ -13,7 +13,7 @@ from deform_studio.incontext.edits.learning.choice import Tools
 from deform_studio.incontext.edits.learning.learner import PointLearner
 from deform_studio.incontext.edits.learning.validation import FOLDS, HeldOut, skill, spatial_folds
 from deform_studio.incontext.edits.setting import Marks, Setting
-from deform_studio.incontext.prompts import unit_colours
+from deform_studio.incontext.prompts import full_brightness, unit_colours
 
 _FORMULA_ROWS = 4000
 
@@ -157,6 +157,6 @@ def as_stored(name: str, numbers: np.ndarray, like: np.ndarray) -> np.ndarray:
     """The inverse of `as_numbers`, in the type of `like`."""
     if like.dtype.kind in "iu":
         limits = np.iinfo(like.dtype)
-        numbers = numbers * limits.max if name == "colour" else numbers
+        numbers = numbers.clip(0, 1) * full_brightness(like) if name == "colour" else numbers
         numbers = numbers.round().clip(limits.min, limits.max)
     return numbers.astype(like.dtype).reshape(len(numbers), *like.shape[1:])
