@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from deform_studio.geometry.cloud.neighbours import nearest
+from deform_studio.geometry.cloud.normals import local_planes
 from deform_studio.geometry.sampling import random_indices
 from deform_studio.geometry.shapes import Shape
 from deform_studio.incontext.edits.draft import Step, unchanged
@@ -26,6 +27,10 @@ _MOST_KEPT_BY_THINNING = 0.85
 _UNEXPLAINED = (
     "The after is not the before moved, deformed, offset, smoothed, denoised, thinned or "
     "densified: each of these does little better than nothing on held-out parts of the prompt."
+)
+_OFF_THE_SURFACE = (
+    "The after's new points fill the space around the before, and do not lie on its surface. The "
+    "model densifies surfaces, and does not invent what was never scanned."
 )
 
 
@@ -111,7 +116,11 @@ class GeometryReader(ABC):
     ) -> None:
         """Densifying by `growth` if the `added` points lie among the `known`, or filling holes."""
         if growth is not None and uncovered(added, known, 2.5).mean() < 0.08:
-            geometry.restoring.append(self.network.densifying(growth, self.count))
+            step = self.network.densifying(growth, self.count)
+            # Measuring the trust takes as long as the answer, so only a doubtful after pays for it.
+            if _fills_a_volume(self.fit.after) and step.trust < LOST_UNDER:
+                step = replace(step, refusal=_OFF_THE_SURFACE)
+            geometry.restoring.append(step)
             return
         step = fit_hole_filling(known, added, self.fit.frame.radius, self.setting.scale)
         if step.refusal and geometry.motion.kind != "none":
@@ -132,6 +141,13 @@ def _painted_deletion(pairing: Pairing) -> Marks | None:
         if known.any()
         else None
     )
+
+
+def _fills_a_volume(points: np.ndarray) -> bool:
+    """Whether most neighbourhoods are scattered every way, as fog and foliage are."""
+    probes = points[random_indices(len(points), 64)]
+    spreads = local_planes(points, probes, min(16, len(points))).spreads
+    return bool((spreads[:, 0] > 0.5 * spreads[:, 2]).mean() > 0.5)
 
 
 def are_outliers(points: np.ndarray, chosen: np.ndarray) -> bool:
