@@ -12,8 +12,12 @@ import pytest
 import deform_studio as ds
 from deform_studio.cli.main import main, parse
 from deform_studio.cli.solve.conditions import conditions_of
+from deform_studio.cli.solve.material import print_options
+from deform_studio.document.core.document import Document
+from deform_studio.document.core.snapshot import Entry
 from deform_studio.document.simulate.command import solve_line
-from deform_studio.document.simulate.simulation import Simulation
+from deform_studio.document.simulate.scripts import study_command
+from deform_studio.document.simulate.simulation import Part, Simulation
 from deform_studio.elasticity import screwed_on, standing
 from tests.elasticity.solids import block
 
@@ -115,6 +119,7 @@ def test_own_material(figures, capsys):
         (f"{STEEL} --infill 20", "not a filament"),
         (f"{STEEL} --infill 0.2", "percentage"),
         (f"{STEEL} --poisson 0.5", "Poisson"),
+        ("beam.vtu --unit mm --material PLA --modes --make-it-hold", "need a load"),
         (f"{STEEL} --out beam.vtu", "already exists"),
     ],
 )
@@ -188,6 +193,28 @@ def test_every_kind_of_condition_survives_the_copied_command():
     _, arguments = parse(shlex.split(solve_line("a.stl", Simulation(conditions=conditions)))[1:])
     supports, (loads,), _ = conditions_of(arguments, block(), "mm")
     assert (*supports, *loads) == conditions
+
+
+def test_an_infill_of_one_percent_survives_the_copied_command():
+    study = Simulation(printing=ds.PrintSettings(infill=0.01))
+    _, arguments = parse(shlex.split(solve_line("a.stl", study))[1:])
+    assert print_options(arguments)["infill"] == 0.01
+
+
+def test_floors_that_face_different_ways_have_no_command():
+    floors = (ds.Resting("z-"), ds.Resting("x-", up="x+"))
+    with pytest.raises(ds.InputError, match="Python"):
+        solve_line("a.stl", Simulation(conditions=floors))
+
+
+def test_the_copied_command_reads_a_table_as_the_window_did():
+    document, cloud = Document(lambda _: None), ds.Cloud(block().points)
+    entry = Entry(
+        cloud, "a.txt", source="a.txt", read_with=(("columns", "3,2,4"), ("decimal", ","))
+    )
+    document.change(None, Simulation(Part(cloud)), library=[entry])
+    _, arguments = parse(shlex.split(study_command(document))[1:])
+    assert (arguments.columns, arguments.decimal) == ("3,2,4", ",")
 
 
 def test_figure_and_report(figures, tmp_path):

@@ -109,6 +109,8 @@ def mode_writers_of(arguments: argparse.Namespace) -> dict[Path, Callable[[Modes
         or arguments.check_accuracy
     ):
         raise InputError("A report, a comparison and an accuracy check need a load. Add one.")
+    if arguments.make_it_hold is not None:
+        raise InputError("Print settings that hold need a load. Add one.")
     for path in (check_destination(name, overwrite) for name in arguments.out):
         writers[path] = partial(Modes.write, path=path, overwrite=overwrite)
     if arguments.figure is not None:

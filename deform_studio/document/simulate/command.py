@@ -1,7 +1,7 @@
 """The `deform-studio solve` line that gives the same figures as a study in the window."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from deform_studio.document.simulate.simulation import Simulation, is_placed
 from deform_studio.elasticity import (
@@ -31,11 +31,17 @@ from deform_studio.elasticity import (
 )
 from deform_studio.elasticity.command_line import MATERIAL_FIELDS
 from deform_studio.elasticity.quantities import Vector
+from deform_studio.runtime.errors import InputError
 from deform_studio.runtime.shell import command_text
 
 
-def solve_line(file: str, study: Simulation) -> str:
+def solve_line(file: str, study: Simulation, read_with: Sequence[tuple[str, str]] = ()) -> str:
+    """`read_with` are the keywords of `read` that the file needs, if it is a table."""
+    if len({one.up for one in study.supports if isinstance(one, Resting) and is_placed(one)}) > 1:
+        raise InputError("A command has one --up, and these floors differ. Copy Python instead.")
     words = ["solve", f"./{file}" if file.startswith("-") else file, "--unit", study.unit]
+    for name, value in read_with:
+        words += [f"--{name}", value]
     words += _material_words(study.material)
     for number, group in enumerate((study.supports, *study.cases)):
         words += ["--case"] if number and study.other_cases else []
@@ -66,7 +72,9 @@ def _material_words(material: Material) -> list[str]:
 
 
 def _print_words(settings: PrintSettings) -> list[str]:
-    words = ["--infill", *_exact([100 * settings.infill])]
+    (percent,) = _exact([100 * settings.infill])
+    # A bare number up to 1 is refused, since it may have been meant as a fraction.
+    words = ["--infill", f"{percent}%" if 0 < float(percent) <= 1 else percent]
     if not settings.is_solid:
         words += ["--pattern", settings.pattern]
         for name in ("wall", "top", "bottom"):

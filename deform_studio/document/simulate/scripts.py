@@ -59,7 +59,7 @@ def study_command(document: Document) -> str:
     entry = document.entry_of(part.shape if part else None)
     if not (entry and entry.source):
         raise InputError("A command needs a file. Export the shape and open that, or copy Python.")
-    return solve_line(entry.source, document.state(Simulation))
+    return solve_line(entry.source, document.state(Simulation), entry.read_with)
 
 
 def _shape_lines(document: Document, part: Part) -> list[str]:
