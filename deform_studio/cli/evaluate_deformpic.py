@@ -111,10 +111,11 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _run_punet(arguments: argparse.Namespace) -> None:
-    others = "predictions export csv metrics shuffle corrupted_prompts"
-    given = [name for name in others.split() if getattr(arguments, name)]
+    others = ("predictions", "export", "csv", "metrics", "shuffle", "corrupted_prompts")
     usual = {"tasks": ["all"], "split": "test", "up": "z"}
-    if given := given + [name for name in usual if getattr(arguments, name) != usual[name]]:
+    given = [name for name in others if getattr(arguments, name)]
+    given += [name for name, value in usual.items() if getattr(arguments, name) != value]
+    if given:
         raise InputError(f"--protocol punet takes no --{given[0].replace('_', '-')}.")
     from deform_studio.incontext.benchmark import building, punet
     from deform_studio.incontext.loading import load_model
@@ -125,7 +126,7 @@ def _run_punet(arguments: argparse.Namespace) -> None:
     if not arguments.baselines_only:
         model = load_model(arguments.model, device=arguments.device)
         methods["model"] = lambda before, after, query: (
-            model.predict(before, after, query, "own").points
+            model.predict(before, after, query, "own", force=True).points
         )
     if not arguments.no_baselines:
         methods["do nothing"] = lambda before, after, query: query

@@ -1,7 +1,7 @@
 """The ways of answering samples: a model, the baselines, or predictions made elsewhere."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -33,11 +33,12 @@ def model_method(model: Model, shuffled: bool = False) -> Method:
 
 
 def _predict(model: Model, sample: Sample) -> np.ndarray:
+    """A prompt that the model would refuse is scored on its attempt."""
+    predict = partial(model.predict, sample.before, query=sample.query, force=True)
     if sample.task in LABEL_TASKS:
-        after = Cloud(sample.before, fields={"part": sample.after})
-        return model.predict(sample.before, after, sample.query).fields["part"]
+        return predict(Cloud(sample.before, fields={"part": sample.after})).fields["part"]
     frame = "shared" if sample.task == "registration" else "auto"
-    return model.predict(sample.before, sample.after, sample.query, frame, POINTS).points
+    return predict(sample.after, frame=frame, count=POINTS).points
 
 
 def _patches(model: PaperModel, samples: list[Sample]) -> list[np.ndarray]:
