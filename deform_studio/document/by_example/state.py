@@ -166,10 +166,15 @@ def add_pair(document: Document) -> None:
         edit(document, "Add an example", earlier_pairs=pairs, before=None, after=None)
 
 
+def with_only_pair(state: ExampleState, before: Shape, after: Shape, frame: str) -> ExampleState:
+    """With this pair as the whole prompt: earlier pairs and their corrections go."""
+    state = _without_corrections(state)
+    return replace(state, task=PAIR, before=before, after=after, frame=frame, earlier_pairs=())
+
+
 def use_prompt(document: Document, before: Shape, after: Shape, name: str) -> None:
     """Make a pair from elsewhere the prompt, and list it in the library."""
-    state = _without_corrections(document.state(ExampleState))
-    state = replace(state, task=PAIR, before=before, after=after, frame="auto", earlier_pairs=())
+    state = with_only_pair(document.state(ExampleState), before, after, "auto")
     library = document.library_with(
         Entry(before, f"{name}: before"), Entry(after, f"{name}: after")
     )

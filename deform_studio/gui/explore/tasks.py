@@ -1,7 +1,7 @@
 """The map of tasks: where the model puts each prompt, the user's among them."""
 
-from deform_studio.document.by_example.prediction import Setup, essentials, set_up
-from deform_studio.document.by_example.state import PAIR, ExampleState, edit
+from deform_studio.document.by_example.prediction import Setup, set_up
+from deform_studio.document.by_example.state import ExampleState, change, essentials, with_only_pair
 from deform_studio.document.core.active_models import ActiveModels
 from deform_studio.document.core.document import Document
 from deform_studio.document.core.models import model_name
@@ -116,15 +116,9 @@ class TasksPage(Workspace):
 
     def _load(self, index: int) -> None:
         if self.chart and index < len(self.chart.landmarks):
-            mark = self.chart.landmarks[index]
-            edit(
-                self.document,
-                "Load prompt",
-                task=PAIR,
-                before=mark.before,
-                after=mark.after,
-                frame="own",
-            )
+            mark, state = self.chart.landmarks[index], self.document.state(ExampleState)
+            loaded = with_only_pair(state, mark.before, mark.after, "own")
+            change(self.document, "Load prompt", loaded)
 
     def _try_again(self) -> None:
         for derived in (self._setup, self._chart, self._placement):

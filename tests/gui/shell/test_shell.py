@@ -225,6 +225,11 @@ def test_the_map_of_tasks_places_the_prompt_and_loads_a_clicked_one(
     page = window.workspace
     assert page.scatter.dots[-1].name == "Your prompt"
     assert page.neighbours.text().splitlines()[1].startswith("Denoise")
+    first = page.chart.landmarks[0]  # An earlier pair must not stay the prompt.
+    window.document.change(
+        None, ExampleState(task="pair", earlier_pairs=((first.before, first.after),))
+    )
+    settle(window)
     index = max(at for at, mark in enumerate(page.chart.landmarks) if mark.task == "move")
     qtbot.mouseClick(
         page.scatter,
