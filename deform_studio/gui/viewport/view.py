@@ -1,6 +1,6 @@
 """A 3D view: a titled canvas with a colour scale and axes, on which shapes can be dropped."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -39,7 +39,7 @@ MAIN = "shape"
 
 
 class View(QFrame):
-    """For one shape, call `show_shape`. For several, `show_shapes`.
+    """For the main shape, call `show_shape`. For more beside it, `show_others`.
 
     Anything else is drawn on `scene`, followed by `redraw`. While `inspects`, a click shows the
     values of the point beneath it.
@@ -67,7 +67,6 @@ class View(QFrame):
         self.extras: tuple[tuple[Shape, Look], ...] = ()
         self._own_look = PLAIN
         self._own_scale: ColourScale | Legend | None = None
-        self._several: tuple[str, ...] = ()
         self.probe = Probe(self.canvas)
         self.canvas.clicked.connect(self._inspect)
         link.began_afresh.connect(self._hide_others)
@@ -110,29 +109,8 @@ class View(QFrame):
         if self.colour_by in colouring_options([shape]):
             (colouring,) = colourings([shape], self.colour_by, self.canvas.link.camera.up)
             look = replace(look, colouring=colouring, marks=None)
-        self.scene.erase(*self._several)
-        self._several = ()
         self.scene.draw(MAIN, shape, look)
         self._finish_showing(look.scale)
-
-    def show_shapes(
-        self, shapes: Mapping[str, Shape], looks: Mapping[str, Look] | None = None
-    ) -> None:
-        """Draw shapes together under their names, by default in one colour each."""
-        legend = Legend(
-            "", tuple(range(len(shapes))), {str(n): name for n, name in enumerate(shapes)}
-        )
-        self.scene.erase(MAIN, *set(self._several) - set(shapes))
-        if not self.scene.is_in(frame := frame_around(*shapes.values())):
-            self.scene.set_frame(frame)
-        for position, (name, shape) in enumerate(shapes.items()):
-            self.scene.draw(
-                name, shape, (looks or {}).get(name, Look(colour=legend.colour(position)))
-            )
-        self._several = tuple(shapes)
-        self.probe.hide()
-        scales = [look.scale for look in (looks or {}).values() if look.scale]
-        self._finish_showing(next(iter(scales), None) if looks else legend)
 
     def set_colour_by(self, way: str) -> None:
         """Override the main shape's colouring by one of `colouring_options`, or with "" not."""

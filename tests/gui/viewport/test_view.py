@@ -128,13 +128,12 @@ def test_a_brush_reaches_what_is_hidden_only_if_asked(view, carport, qtbot, thro
     assert np.abs(selected.points - SURVEY)[:, :2].max() < 2
 
 
-def test_several_shapes_share_a_view_and_a_legend(view, carport):
-    moved = carport.with_points(carport.points + np.array([30, 0, 0]))
-    view.show_shapes({"west": carport, "east": moved})
+def test_another_shape_shares_the_view(view, carport):
+    view.show_others([carport.with_points(carport.points + np.array([30, 0, 0]))])
     from_above(view)
     width, height = view.canvas.width(), view.canvas.height()
-    assert [view.scene.pick(x * width, height / 2).layer for x in (0.2, 0.8)] == ["west", "east"]
-    assert view.colour_bar.scale.texts == ["west", "east"]
+    picked = [view.scene.pick(x * width, height / 2).layer for x in (0.2, 0.8)]
+    assert picked == ["shape", "other 0"]
 
 
 def test_degrees_are_drawn_as_metres(view, carport):
