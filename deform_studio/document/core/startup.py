@@ -6,7 +6,6 @@ import os
 import sys
 import threading
 import time
-from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -38,31 +37,6 @@ def favour_the_window() -> None:
             gc.freeze()
 
     gc.callbacks.append(set_aside)
-
-
-@dataclass(frozen=True)
-class Devices:
-    present: str
-    available: list[str]
-    notes: list[str]
-    """Why a GPU that is there cannot be used."""
-
-
-def use_device(name: str | None) -> Devices:
-    """Run networks on this device from now on, if it works. For a background job."""
-    start_torch()
-    from deform_studio.nn import device
-
-    available = device.available_devices()
-    if name in available:
-        device.set_default_device(name)
-    return Devices(str(device.best_device()), available, device.device_notes())
-
-
-def device_title(name: str) -> str:
-    kind, _, number = name.partition(":")
-    title = {"cpu": "CPU", "cuda": "GPU (CUDA)", "mps": "GPU (Metal)"}[kind]
-    return title if number in ("", "0") else f"{title} {number}"
 
 
 def start_torch() -> None:

@@ -6,9 +6,9 @@ from functools import partial
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QMenu, QToolButton
 
+from deform_studio.document.core.devices import Devices, device_title, use_device
 from deform_studio.document.core.document import Document
 from deform_studio.document.core.jobs import Post
-from deform_studio.document.core.startup import Devices, device_title, use_device
 from deform_studio.gui.widgets.basics import command, tip
 
 

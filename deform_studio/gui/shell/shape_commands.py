@@ -11,7 +11,7 @@ from deform_studio.document.core.document import Document
 from deform_studio.document.core.library import remove
 from deform_studio.document.core.naming import stem_of
 from deform_studio.document.core.snapshot import Entry
-from deform_studio.document.prepare.measuring import subsample
+from deform_studio.document.prepare.subsampling import subsample
 from deform_studio.geometry.shapes import Cloud, Shape
 from deform_studio.gui.compare_dialog import CompareDialog
 from deform_studio.gui.exporting import export_shape

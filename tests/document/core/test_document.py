@@ -6,7 +6,7 @@ import deform_studio as ds
 from deform_studio.document.by_example.state import ExampleState, edit
 from deform_studio.document.core import library
 from deform_studio.document.explore.projection import nudged_apart
-from deform_studio.document.prepare.measuring import subsample
+from deform_studio.document.prepare.subsampling import subsample
 
 
 def cloud(count=50, seed=0):
