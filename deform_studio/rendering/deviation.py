@@ -1,8 +1,6 @@
 """A scan's deviation from its reference, in colour and as a report of one page."""
 
-import base64
 import html
-import io
 import os
 from dataclasses import replace
 
@@ -13,7 +11,7 @@ from deform_studio.rendering import colours
 from deform_studio.rendering.camera import Camera
 from deform_studio.rendering.colours import Colouring, ColourScale, number
 from deform_studio.rendering.drawing.layer import Look
-from deform_studio.rendering.figure import Panel, Style, check_picture, draw_pages
+from deform_studio.rendering.figure import Panel, Style, check_picture, data_url, draw_pages
 from deform_studio.runtime.atomic import atomic_path
 
 # Azimuth and elevation, from the corners of a tetrahedron, so that no side is missed.
@@ -75,8 +73,7 @@ def write_deviation_report(
         Panel(title, shape, look, camera=Camera(*angles, up=shape.up))
         for title, angles in _VIEWS.items()
     ]
-    png = io.BytesIO()
-    draw_pages([panels], Style(scale=1.6))[0].save(png, "png")
+    (picture,) = draw_pages([panels], Style(scale=1.6))
     title = html.escape(f"{compared.name or 'Scan'}: deviation of {summary.points:,} points")
     notes = "".join(f"<p>{html.escape(note)}</p>" for note in compared.notes)
     rows = "".join(
@@ -86,8 +83,7 @@ def write_deviation_report(
     page = f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>{title}</title><style>{_STYLE}</style>
 <h1>{title}</h1>{notes}
-<img alt="The deviation, from four sides"
-     src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">
+<img alt="The deviation, from four sides" src="{data_url(picture)}">
 <section>{_histogram_svg(summary)}<table>{rows}</table></section>
 </html>
 """

@@ -22,7 +22,7 @@ from deform_studio.rendering.colouring import (
 from deform_studio.rendering.colours import DISTANCE, Colouring, ColourScale, Legend
 from deform_studio.rendering.drawing.framing import first_camera, frame_around, spread_indices
 from deform_studio.rendering.drawing.layer import Look
-from deform_studio.rendering.figure import Panel, Style, write_figure
+from deform_studio.rendering.figure import Panel, Style, eased_steps, write_figure
 
 PARTS = FIELD + "part"
 POINTS_IN_A_MORPH = 150_000
@@ -135,8 +135,7 @@ class Morph:
         return replace(panel, shape=panel.shape.with_points(points))
 
     def frames(self, count: int = 20) -> list[Panel]:
-        """Easing in and out."""
-        return [self.at(step) for step in np.sin(np.linspace(0, np.pi / 2, count)) ** 2]
+        return [self.at(step) for step in eased_steps(count)]
 
     @cached_property
     def _thin(self) -> tuple[Panel, np.ndarray]:

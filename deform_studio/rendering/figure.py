@@ -1,5 +1,7 @@
 """Pictures and animations of shapes, drawn off screen with their titles and scales."""
 
+import base64
+import io
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -107,6 +109,18 @@ def write_gif(
     delays_ms = [700 if index in (0, len(pictures) - 1) else 50 for index in range(len(loop))]
     with atomic_path(target) as draft:
         loop[0].save(draft, save_all=True, append_images=loop[1:], duration=delays_ms, loop=0)
+
+
+def eased_steps(count: int) -> np.ndarray:
+    """An animation's progress from 0 to 1, slow at both ends."""
+    return np.sin(np.linspace(0, np.pi / 2, count)) ** 2
+
+
+def data_url(picture: Image.Image) -> str:
+    """For a page of HTML that needs no other file."""
+    png = io.BytesIO()
+    picture.save(png, "PNG")
+    return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
 
 
 def draw_pages(pages: Sequence[Sequence[Panel]], style: Style) -> list[Image.Image]:

@@ -11,7 +11,7 @@ from deform_studio.geometry.shapes import Surface
 from deform_studio.rendering.camera import Camera
 from deform_studio.rendering.colours import Colouring, ColourScale
 from deform_studio.rendering.drawing.layer import Look
-from deform_studio.rendering.figure import Panel, Style, write_figure
+from deform_studio.rendering.figure import Panel, Style, eased_steps, write_figure
 from deform_studio.rendering.study.cutaway import Body, Cutaway, drawn_triangles
 from deform_studio.rendering.study.names import frequency_text
 
@@ -56,7 +56,7 @@ class ModeShape:
         return Panel(self.title, surface, look, self.body.frame, "not to scale")
 
     def frames(self, count: int = 16) -> list[Panel]:
-        return [self.panel(step) for step in np.sin(np.linspace(0, np.pi / 2, count)) ** 2]
+        return [self.panel(step) for step in eased_steps(count)]
 
     def panels(self) -> list[Panel]:
         return [self.panel()]

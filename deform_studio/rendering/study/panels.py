@@ -18,7 +18,7 @@ from deform_studio.geometry.shapes import Surface
 from deform_studio.rendering.camera import Camera
 from deform_studio.rendering.colours import Colouring
 from deform_studio.rendering.drawing.layer import Look
-from deform_studio.rendering.figure import Panel, Style, write_figure
+from deform_studio.rendering.figure import Panel, Style, eased_steps, write_figure
 from deform_studio.rendering.study.cutaway import Body, Cutaway, drawn_triangles
 from deform_studio.rendering.study.glyphs import (
     arrow_glyph,
@@ -170,7 +170,7 @@ class Deformation:
         return Frame(frame.centre, max(frame.radius, float(reach)))
 
     def frames(self, count: int = 16) -> list[Panel]:
-        return [self.panel(step) for step in np.sin(np.linspace(0, np.pi / 2, count)) ** 2]
+        return [self.panel(step) for step in eased_steps(count)]
 
     def places(self, nodes: np.ndarray | int, progress: float = 1.0) -> np.ndarray:
         """Where these nodes are drawn. The first are the solid's points."""

@@ -22,7 +22,7 @@ from deform_studio.elasticity.assessment.comparison import HEADINGS
 from deform_studio.elasticity.quantities import format_number
 from deform_studio.elasticity.summary import describe_strength, figure_rows
 from deform_studio.meshing import describe_solid
-from deform_studio.rendering.figure import Style, check_picture, draw_pages
+from deform_studio.rendering.figure import Style, check_picture, data_url, draw_pages
 from deform_studio.rendering.study.glyphs import faces_under
 from deform_studio.rendering.study.loading import LoadCurve
 from deform_studio.rendering.study.names import title_of
@@ -67,7 +67,7 @@ def write_report(
         cautions=_paragraphs([*(verdict or result).warnings, *cautions], "caution"),
         details=escape(" ".join(verdict.details if verdict else ())),
         cases=_table([HEADINGS, *cases]) if cases else "",
-        picture=_inline(overview),
+        picture=data_url(overview),
         conditions="\n".join(map(partial(_condition, shown), conditions, pictures)),
         loading=_plot(LoadCurve.of(result)) if result.theory == Theory.LARGE else "",
         notes=_paragraphs(notes, "note"),
@@ -117,7 +117,7 @@ def _condition(shown: Deformation, condition: Support | Load, picture: Image) ->
         words += f", {format_number(area)} {shown.result.unit}²"
     title, small = escape(title_of(condition)), picture.reduce(2)
     caption = f"<figcaption><b>{title}</b><br>{escape(words)}</figcaption>"
-    return f'<figure><img alt="{title}" src="{_inline(small)}">{caption}</figure>'
+    return f'<figure><img alt="{title}" src="{data_url(small)}">{caption}</figure>'
 
 
 def _plot(curve: LoadCurve) -> str:
@@ -133,11 +133,6 @@ def _plot(curve: LoadCurve) -> str:
     figure.savefig(svg := io.BytesIO(), format="svg")
     source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
     return f'<img alt="Load against displacement" src="{source}">'
-
-
-def _inline(picture: Image) -> str:
-    picture.save(png := io.BytesIO(), "PNG")
-    return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
 
 
 def _table(rows: Iterable[Sequence[str]]) -> str:
