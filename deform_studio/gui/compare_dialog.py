@@ -26,7 +26,7 @@ from deform_studio.gui.viewport.view import View
 from deform_studio.gui.widgets import dialogs
 from deform_studio.gui.widgets.basics import Text, button, column, holding, row
 from deform_studio.gui.widgets.inputs import Check, ShapeChoice
-from deform_studio.gui.widgets.quantity import Field, read_quantity
+from deform_studio.gui.widgets.quantity import Field, read_length, read_quantity
 from deform_studio.rendering.camera import Camera
 from deform_studio.rendering.colours import number
 from deform_studio.rendering.deviation import deviation_look, histogram_bars, write_deviation_report
@@ -112,11 +112,10 @@ class CompareDialog(QDialog):
         )
 
     def _set_tolerance(self, text: str) -> None:
-        metres = LENGTH_UNITS.get(self.summary.unit) if self.summary else None
+        unit = self.summary.unit if self.summary else ""
         # A unit can be typed only where the shape's own is known.
-        tolerance = read_quantity(text, "length" if metres else "number", metres or 1) / (
-            metres or 1
-        )
+        is_known = unit in LENGTH_UNITS
+        tolerance = read_length(text, unit) if is_known else read_quantity(text, "number")
         check_tolerance(tolerance)
         self._tolerance = tolerance
         self._show(self.compared)

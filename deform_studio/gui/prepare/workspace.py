@@ -25,7 +25,7 @@ from deform_studio.gui.viewport.canvas import CameraLink
 from deform_studio.gui.viewport.display_menu import DisplayButton
 from deform_studio.gui.widgets.basics import Text, button, command, holding, icon_button, row, tip
 from deform_studio.gui.widgets.inputs import Choice, Segments, ShapeChoice
-from deform_studio.gui.widgets.quantity import Field, read_quantity
+from deform_studio.gui.widgets.quantity import Field, read_length
 from deform_studio.gui.widgets.section import Section
 from deform_studio.gui.workspace import Workspace
 from deform_studio.meshing import DETAILS
@@ -324,8 +324,7 @@ class PrepareWorkspace(Workspace):
 
     def _scale(self, text: str) -> None:
         unit = self.unit.currentText()
-        metres = LENGTH_UNITS[unit]
-        prepare.scale(self.document, read_quantity(text, "length", metres) / metres, unit)
+        prepare.scale(self.document, read_length(text, unit), unit)
 
     def _close_underside(self) -> None:
         shape, up = self.document.state(Preparation).shape, self.link.camera.up

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from deform_studio.document.core.document import Document
 from deform_studio.elasticity.quantities import Kind, parse_quantity
+from deform_studio.geometry.units import LENGTH_UNITS
 from deform_studio.gui.widgets.basics import Text, row, tip
 from deform_studio.gui.widgets.inputs import Handle
 from deform_studio.runtime.errors import InputError
@@ -25,6 +26,11 @@ def read_quantity(text: str, kind: Kind, bare: float = 1.0) -> float:
     if value and not 1 / LARGEST <= abs(value) <= LARGEST:
         raise InputError(f"{text} is too {'large' if abs(value) > 1 else 'small'} to work with.")
     return value
+
+
+def read_length(text: str, unit: str) -> float:
+    """In `unit`, which a bare number is also taken to be in."""
+    return read_quantity(text, "length", LENGTH_UNITS[unit]) / LENGTH_UNITS[unit]
 
 
 class Field(QLineEdit):

@@ -27,16 +27,25 @@ from deform_studio.elasticity.quantities import (
     parse_direction,
     plain_direction,
 )
-from deform_studio.geometry.units import LENGTH_UNITS
 from deform_studio.gui.simulate.selection import Selection
 from deform_studio.gui.widgets.basics import Text, button, column, holding, row, tip
 from deform_studio.gui.widgets.inputs import Choice
-from deform_studio.gui.widgets.quantity import LABEL_WIDTH, Field, QuantitySlider, read_quantity
+from deform_studio.gui.widgets.quantity import (
+    LABEL_WIDTH,
+    Field,
+    QuantitySlider,
+    read_length,
+    read_quantity,
+)
 from deform_studio.rendering.study.cutaway import Body
 from deform_studio.rendering.study.glyphs import faces_under
 from deform_studio.runtime.errors import InputError
 
-AXES = {f"{axis}{sign}": f"Along {shown}{axis}" for axis in "zyx" for sign, shown in ("-−", "++")}
+AXES = {
+    axis + sign: f"Along {shown}{axis}"
+    for axis in "zyx"
+    for sign, shown in {"-": "−", "+": "+"}.items()
+}
 TURNS = {name: text.replace("Along", "About") for name, text in AXES.items()}
 HELD: dict[str | None, str] = {
     None: "Across the surface",
@@ -216,8 +225,7 @@ class ConditionEditor(QWidget):
             self._selection.change("Move the force", at=at)
 
     def _length(self, text: str) -> float:
-        metres = LENGTH_UNITS[self._unit]
-        return read_quantity(text, "length", metres) / metres
+        return read_length(text, self._unit)
 
 
 def _force_text(newtons: float) -> str:

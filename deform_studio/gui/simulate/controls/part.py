@@ -17,7 +17,7 @@ from deform_studio.geometry.shapes import Shape, Solid
 from deform_studio.geometry.units import LENGTH_UNITS
 from deform_studio.gui.widgets.basics import ElidedText, Text, button, row, tip
 from deform_studio.gui.widgets.inputs import Choice, ShapeChoice
-from deform_studio.gui.widgets.quantity import Field, read_quantity
+from deform_studio.gui.widgets.quantity import Field, read_length
 from deform_studio.gui.widgets.section import Section
 from deform_studio.meshing import DETAILS, describe_solid
 from deform_studio.runtime.errors import InputError
@@ -116,8 +116,8 @@ class PartControls:
         edits.set_unit(self._document, unit)
 
     def _set_thickness(self, text: str) -> None:
-        metres = LENGTH_UNITS[self._document.state(Simulation).unit]
-        thickness = read_quantity(text, "length", metres) / metres if text else None
+        unit = self._document.state(Simulation).unit
+        thickness = read_length(text, unit) if text else None
         if thickness is not None and thickness <= 0:
             raise InputError(f"A wall must be thicker than zero, not {text}.")
         edits.edit_part(self._document, "Set the wall thickness", thickness=thickness)
