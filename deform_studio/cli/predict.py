@@ -107,13 +107,11 @@ def _read_prompt(arguments: argparse.Namespace) -> "list[tuple[Shape, Shape]]":
     pairs = [label_pair(shape, field) for shape in shapes]
     if field == "classification":
         return pairs
-    return [
-        (
-            bare := label_pair(before, "part")[0],
-            replace(after, fields=bare.fields | {"part": after.fields[field]}),
-        )
-        for before, after in pairs
-    ]
+    as_parts = []
+    for before, after in pairs:
+        bare, _ = label_pair(before, "part")
+        as_parts.append((bare, replace(after, fields=bare.fields | {"part": after.fields[field]})))
+    return as_parts
 
 
 def _plan(arguments: argparse.Namespace) -> tuple[list[tuple[Path, Path]], bool]:
@@ -153,14 +151,10 @@ def _plan(arguments: argparse.Namespace) -> tuple[list[tuple[Path, Path]], bool]
         raise InputError(f"--format must be one of {', '.join(sorted(writable))}, not {chosen}.")
     # STL and OBJ cannot hold the cloud that a mesh may become, or the labels that it may gain.
     keeps = writable - {".stl", ".obj"}
-    jobs = [
-        (
-            file,
-            out
-            / name.with_suffix(chosen or (name.suffix if name.suffix.lower() in keeps else ".ply")),
-        )
-        for file, name in named
-    ]
+    jobs = []
+    for file, name in named:
+        usual = name.suffix if name.suffix.lower() in keeps else ".ply"
+        jobs.append((file, out / name.with_suffix(chosen or usual)))
     target, uses = Counter(target for _, target in jobs).most_common(1)[0]
     if uses > 1:
         raise InputError(

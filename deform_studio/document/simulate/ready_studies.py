@@ -52,15 +52,16 @@ def with_takeover(state: Simulation, solid: Solid, old_solid: Solid, name: str) 
     notes = [f"Took over the study of {name}."]
 
     def carried(conditions: tuple[Condition, ...]) -> Any:
-        found = carry_over(conditions, old_solid, solid, scale)
-        for one in found:
+        kept = []
+        for one in carry_over(conditions, old_solid, solid, scale):
+            original: Any = one.original
+            kept.append(one.match or replace(original, region=NOWHERE))
             if one.match is None:
-                notes.append(f"{title_of(one.original)} no longer fits: place it again.")
+                notes.append(f"{title_of(original)} no longer fits: place it again.")
             elif one.shift > _NOTABLE_SHIFT * solid.diagonal:
                 shift = f"{format_number(one.shift, 2)} {state.unit}"
-                notes.append(f"{title_of(one.original)} moved by {shift} with its face.")
-        lost: Any = [one.original for one in found]
-        return tuple(one.match or replace(lost[i], region=NOWHERE) for i, one in enumerate(found))
+                notes.append(f"{title_of(original)} moved by {shift} with its face.")
+        return tuple(kept)
 
     conditions, cases = carried(earlier.conditions), tuple(map(carried, earlier.other_cases))
     return replace(

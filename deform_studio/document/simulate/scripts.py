@@ -101,4 +101,5 @@ def _source(value: Any) -> str:
     line = opening + ", ".join(parts) + closing
     if len(line) <= _WIDTH and "\n" not in line:
         return line
-    return f"{opening}\n{indent(''.join(f'{part},{chr(10)}' for part in parts), '    ')}{closing}"
+    body = indent("".join(f"{part},\n" for part in parts), "    ")
+    return f"{opening}\n{body}{closing}"

@@ -45,9 +45,8 @@ class ModelChoice(Choice):
             open_model(self._document, path, self._use_opened)
 
     def _use_opened(self, path: str) -> None:
-        self._document.forget(
-            Predictions, TaskMap
-        )  # A run may have trained on under the same name.
+        # A run may have trained on under the same name.
+        self._document.forget(Predictions, TaskMap)
         self._chosen(path)
 
 

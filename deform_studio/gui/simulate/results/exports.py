@@ -39,7 +39,10 @@ class Exports:
     def __init__(self, workspace: Workspace, simulator: Simulator, view: DeformedView) -> None:
         self._workspace, self._document = workspace, workspace.document
         self._simulator, self._view = simulator, view
-        of_result = partial(partial, self._run)
+
+        def of_result(run: Callable[[Deformation], object]) -> Callable[[], None]:
+            return partial(self._run, run)
+
         self._pictures = {
             "figure": ("Export a figure (PNG)…", self._figure),
             "gif": ("Export the animation (GIF)…", self._gif),
@@ -73,7 +76,7 @@ class Exports:
                 self.commands[name] = command(workspace, text, run)
                 menu.addAction(self.commands[name])
         self.commands["results"].setShortcut("Ctrl+E")
-        send = partial(self._run, self._prompt)
+        send = of_result(self._prompt)
         self.commands["prompt"] = command(workspace, "Use the deformation as a prompt", send)
         self.prompt = button("Use as prompt", send, PROMPT_TIP)
         self.footer = holding(row(self.prompt, self.export, margins=(14, 10, 14, 10)))
