@@ -14,7 +14,7 @@ from deform_studio.geometry.cloud.voxels import voxel_means, voxel_size_for
 from deform_studio.geometry.mesh.triangles import expand
 from deform_studio.geometry.registration.poses import pose_of
 from deform_studio.geometry.registration.scan import Scan
-from deform_studio.geometry.vectors import dot, unit
+from deform_studio.geometry.vectors import dot, frames_along, unit
 from deform_studio.runtime.progress import check_cancelled
 
 _SMALLER_VOXELS, _LARGER_VOXELS = 450, 1300  # aimed for in the smaller scan; allowed in the larger
@@ -57,7 +57,7 @@ def _vote(
     cell: float,
     signed: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    model_frames = _frames(facing)
+    model_frames = frames_along(facing)
     keys, angles = _features(model, model_frames, model, facing, cell, signed)
     owners = np.broadcast_to(np.arange(len(model))[:, None], keys.shape)[keys > 0]
     keys, angles = keys[keys > 0], angles[keys > 0]
@@ -70,7 +70,7 @@ def _vote(
 
     # Even an oriented scan may be inside out, so each reference votes both ways up.
     references = np.tile(points[:_REFERENCES], (2, 1))
-    frames = _frames(np.vstack([normals[:_REFERENCES], -normals[:_REFERENCES]]))
+    frames = frames_along(np.vstack([normals[:_REFERENCES], -normals[:_REFERENCES]]))
     peaks = []
     outward, inward = np.split(frames, 2)
     features = [
@@ -94,12 +94,6 @@ def _vote(
     rotation = model_frames[match].mT @ spin @ frames[reference]
     shift = model[match] - dot(rotation, references[reference][:, None])
     return pose_of(rotation, shift), np.where(reference < len(outward), 1, -1)
-
-
-def _frames(normals: np.ndarray) -> np.ndarray:
-    """Right-handed axes (N, 3, 3), as rows, with the normal last."""
-    across = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
-    return np.stack([across, np.cross(normals, across), normals], axis=1)
 
 
 def _features(

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from deform_studio.geometry.registration.poses import pose_of, transform
-from deform_studio.geometry.vectors import dot, length, unit
+from deform_studio.geometry.vectors import dot, frames_along, length, unit
 
 _FAR = 60.0  # in radii of the scan: from here, its rays are as good as parallel
 _MOST_HIDDEN = 0.1  # a scan that hides more of itself from every side is not one view
@@ -139,9 +139,7 @@ def _hidden_fractions(points: np.ndarray, viewpoints: np.ndarray, spacing: float
 
 
 def _looking_at(points: np.ndarray, viewpoints: np.ndarray) -> np.ndarray:
-    forward = unit(points.mean(axis=0) - viewpoints + 1e-100)
-    right = unit(np.cross(forward, np.eye(3)[np.abs(forward).argmin(axis=1)]))
-    rotation = np.stack([right, np.cross(forward, right), forward], axis=1)
+    rotation = frames_along(unit(points.mean(axis=0) - viewpoints + 1e-100))
     return pose_of(rotation, -dot(rotation, viewpoints[:, None]))
 
 

@@ -12,7 +12,7 @@ from scipy.spatial import cKDTree
 from deform_studio.geometry.cloud.neighbours import nearest
 from deform_studio.geometry.cloud.pca import principal_axes
 from deform_studio.geometry.mesh.topology import by_falling_size, piece_labels
-from deform_studio.geometry.vectors import length, unit
+from deform_studio.geometry.vectors import frames_along, length, unit
 from deform_studio.meshing.reconstruction.grid import contour, values_at
 from deform_studio.runtime.progress import check_cancelled
 
@@ -63,8 +63,7 @@ def _drill(
     if not (front.any() and back.any()):
         return False
     axis = unit(normals[front].sum(axis=0) - normals[back].sum(axis=0))
-    across = unit(np.cross(axis, np.eye(3)[np.abs(axis).argmin()]))
-    frame = np.array([across, np.cross(axis, across), axis])
+    frame = frames_along(axis)
     points = points @ frame.T
     low, high = points[back, 2].min() - 1, points[front, 2].max() + 1
 
