@@ -80,7 +80,8 @@ class Draft:
             return replace(self, shape=shape)
         changed, normals = np.flatnonzero((points != self.shape.points).any(1)), normals.copy()
         tree = build_tree(points)
-        for rows in np.array_split(changed, len(changed) // _CHUNK + 1) if len(changed) else ():
+        for first in range(0, len(changed), _CHUNK):
+            rows = changed[first : first + _CHUNK]
             fitted = local_planes(tree, points[rows], 12).normals
             old = normals[rows]
             normals[rows] = fitted * np.copysign(length(old), dot(fitted, old))[:, None]

@@ -117,8 +117,7 @@ def _spreads_and_normals(covariances: np.ndarray) -> tuple[np.ndarray, np.ndarra
     # Every row of the adjugate of (matrix - eigenvalue) lies along the eigenvector.
     shifted = deviator - roots[2] * identity
     adjugate = np.cross(shifted[[1, 2, 0]], shifted[[2, 0, 1]], axis=1)
-    normals = np.take_along_axis(adjugate, np.einsum("aav->av", adjugate).argmax(0)[None, None], 0)[
-        0
-    ]
+    longest = np.einsum("aav->av", adjugate).argmax(0)
+    normals = np.take_along_axis(adjugate, longest[None, None], 0)[0]
     normals /= np.copysign(np.linalg.norm(normals, axis=0) + 1e-20, normals[2])
     return np.sqrt(np.maximum(mean + scale * roots, 1e-8)), normals

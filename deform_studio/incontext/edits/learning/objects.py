@@ -11,7 +11,11 @@ from deform_studio.geometry.cloud.neighbours import nearest
 from deform_studio.geometry.frame import Frame
 from deform_studio.geometry.sampling import as_cloud, random_indices
 from deform_studio.geometry.shapes import Cloud, Shape
-from deform_studio.incontext.edits.learning.validation import FOLDS, HeldOut, stratified_folds
+from deform_studio.incontext.edits.learning.validation import (
+    HeldOut,
+    held_out_masks,
+    stratified_folds,
+)
 from deform_studio.incontext.edits.setting import Marks
 from deform_studio.incontext.studio.inference.labelling import label
 from deform_studio.incontext.studio.network.model import StudioNetwork
@@ -51,7 +55,7 @@ class NetworkLabeller:
 
 
 class StrokeSpreader:
-    """Each point takes the label of the stroke that is nearest along the surface."""
+    """Each point takes the label of the stroke that is nearest along the surface (Dijkstra)."""
 
     method = "on parts of the strokes that were held out"
 
@@ -62,9 +66,8 @@ class StrokeSpreader:
         marks, classes = self._marks, np.empty(len(shape.points), np.int64)
         if len(marks.rows) < len(classes):
             nodes, _, sources = self._graph
-            classes = self._spread(np.ones(len(sources), bool))[
-                nearest(nodes, shape.points)[1][:, 0]
-            ]
+            of_nodes = self._spread(np.ones(len(sources), bool))
+            classes = of_nodes[nearest(nodes, shape.points)[1][:, 0]]
         classes[marks.rows] = marks.values
         return classes, None
 
@@ -73,9 +76,8 @@ class StrokeSpreader:
         nodes, _, true = self._graph
         folds = stratified_folds(nodes[: len(true)], np.arange(len(true)), true)
         predicted = true.copy()
-        for held in (folds == fold for fold in range(FOLDS)):
-            if held.any() and not held.all():
-                predicted[held] = self._spread(~held)[: len(true)][held]
+        for held in held_out_masks(folds):
+            predicted[held] = self._spread(~held)[: len(true)][held]
         return HeldOut(predicted, true, np.ones(len(true)))
 
     @cached_property

@@ -6,7 +6,11 @@ import numpy as np
 
 from deform_studio.geometry.sampling import random_indices
 from deform_studio.geometry.shapes import Shape
-from deform_studio.incontext.edits.learning.validation import FOLDS, HeldOut, stratified_folds
+from deform_studio.incontext.edits.learning.validation import (
+    HeldOut,
+    held_out_masks,
+    stratified_folds,
+)
 from deform_studio.incontext.edits.setting import Marks
 
 UNSEEN = -1
@@ -57,11 +61,9 @@ class RuleLearner:
         self.about, self._column = about, column
         values, predicted = sample.values(column), sample.classes.copy()
         self._rule = fit(values, sample.classes, sample.weights)
-        for fold in range(FOLDS):
-            held = sample.folds == fold
-            if held.any() and not held.all():
-                rule = fit(values[~held], sample.classes[~held], sample.weights[~held])
-                predicted[held] = rule(values[held]).clip(0)
+        for held in held_out_masks(sample.folds):
+            rule = fit(values[~held], sample.classes[~held], sample.weights[~held])
+            predicted[held] = rule(values[held]).clip(0)
         self.held_out = HeldOut(predicted, sample.classes, sample.weights)
 
     def predict(self, shape: Shape) -> tuple[np.ndarray, np.ndarray | None]:

@@ -4,6 +4,7 @@ Neighbouring points are nearly copies of each other, so whole blocks are held ou
 points (Roberts et al., 2017).
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,6 +69,14 @@ def stroke_folds(
         else:
             lone += 1
     return folds, lone
+
+
+def held_out_masks(folds: np.ndarray) -> Iterator[np.ndarray]:
+    """The mask (N,) of each fold that has rows to test on, and leaves some to fit to."""
+    for fold in range(FOLDS):
+        held = folds == fold
+        if held.any() and not held.all():
+            yield held
 
 
 def skill(error: float, baseline: float) -> float:

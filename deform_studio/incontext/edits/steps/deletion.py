@@ -42,7 +42,7 @@ def fit_deletion(
         "part of the prompt to another. Show a larger example, or one kind of thing at a time."
     )
     summary = f"deletes points{choice.by or ' like those that the example deletes'}"
-    refusal *= trust < LOST_UNDER
+    refusal = refusal if trust < LOST_UNDER else ""
     step = Step(summary, apply, lambda: trust, classifier.method, refusal, choice.caution)
     return step, lambda shape: classifier.predict(shape)[0] == 1
 

@@ -18,7 +18,7 @@ from deform_studio.geometry.sampling import random_indices
 from deform_studio.geometry.shapes import Cloud, Shape, Solid, Surface
 from deform_studio.geometry.vectors import dot, length, unit
 from deform_studio.incontext.edits.draft import Draft, Step
-from deform_studio.incontext.edits.learning.validation import FOLDS, skill, spatial_folds
+from deform_studio.incontext.edits.learning.validation import held_out_masks, skill, spatial_folds
 from deform_studio.incontext.edits.setting import Setting, point_spacing
 from deform_studio.incontext.motion.maps import IDENTITY, Motion, fit_rigid
 from deform_studio.runtime.progress import report
@@ -92,10 +92,8 @@ def _sharpened(points: np.ndarray, guides: np.ndarray) -> np.ndarray:
     """Normals that keep creases and thin walls, from the small planes that a point lies on."""
     if (noise := roughness(points).noise) > _NOISY:
         return guides
-    tree, chunks = (
-        build_tree(points),
-        np.array_split(np.arange(len(points)), len(points) // _CHUNK + 1),
-    )
+    tree = build_tree(points)
+    chunks = np.array_split(np.arange(len(points)), len(points) // _CHUNK + 1)
     parts = [local_planes(tree, points[rows], 6 if noise < 0.03 else 12)[:3] for rows in chunks]
     centres, normals, spreads = map(np.concatenate, zip(*parts, strict=True))
     normals *= np.sign(dot(normals, guides))[:, None]
@@ -133,12 +131,10 @@ def fit_displacement(
 
     def held_out_error(chosen: list[int], moves: bool) -> float:
         errors = np.zeros(len(start))
-        for held in (folds == fold for fold in range(FOLDS)):
-            if held.any() and not held.all():
-                known = terms[~held][..., chosen]
-                weights, motion = _fit(start[~held], targets[~held], known, moves)
-                moved = motion(start[held] + terms[held][..., chosen] @ weights)
-                errors[held] = length(moved - targets[held])
+        for held in held_out_masks(folds):
+            weights, motion = _fit(start[~held], targets[~held], terms[~held][..., chosen], moves)
+            moved = motion(start[held] + terms[held][..., chosen] @ weights)
+            errors[held] = length(moved - targets[held])
         return float(errors.mean())
 
     def selected(moves: bool) -> tuple[float, list[int], bool]:
@@ -159,9 +155,9 @@ def fit_displacement(
 
     error, chosen, moves = selected(False)
     if rigid and error > 0.05 * length(targets - start).mean():
-        error, chosen, moves = min(
-            (error, chosen, moves), selected(True), key=lambda c: c[0] * (1 + c[2])
-        )
+        with_motion = selected(True)
+        if with_motion[0] < error / 2:
+            error, chosen, moves = with_motion
     weights, motion = _fit(start, targets, terms[..., chosen], moves)
     trust = skill(error, float(length(targets - motion(start)).mean())) if chosen else 0.0
     # Beyond the prompt's own range, a plane describes something else, such as furniture.
@@ -213,26 +209,25 @@ def _rigid(start: np.ndarray, end: np.ndarray) -> Motion:
 def _fit(
     start: np.ndarray, targets: np.ndarray, terms: np.ndarray, moves: bool, rounds: int = 4
 ) -> tuple[np.ndarray, Motion]:
-    """Least absolute deviations, by reweighting, in turn with the rigid motion if there is one."""
-    motion, trust = IDENTITY, np.ones(len(start))
+    """Least absolute deviations by IRLS, in turn with the rigid motion if there is one."""
+    motion, row_weights = IDENTITY, np.ones(len(start))
     count = terms.shape[-1]
     columns, weights = terms, np.zeros(count)
     if moves:
         # Small turns and shifts join the fit, or alternating would crawl where they resemble it.
         turns = np.cross(np.eye(3), start[:, None]).mT
         columns = np.concatenate([terms, turns, np.broadcast_to(np.eye(3), turns.shape)], -1)
-        motion = fit_rigid(start, targets, trust)
+        motion = fit_rigid(start, targets, row_weights)
     for _ in range(rounds if count else 0):
         wanted = (targets - motion.shift) @ motion.linear.T - start
         flat = columns.reshape(-1, columns.shape[-1])
-        weighted = flat.T * trust.repeat(3)
-        weights = np.linalg.lstsq(weighted @ flat, weighted @ wanted.ravel(), rcond=1e-10)[0][
-            :count
-        ]
+        weighted = flat.T * row_weights.repeat(3)
+        solution = np.linalg.lstsq(weighted @ flat, weighted @ wanted.ravel(), rcond=1e-10)[0]
+        weights = solution[:count]
         moved = start + terms @ weights
-        motion = fit_rigid(moved, targets, trust) if moves else motion
+        motion = fit_rigid(moved, targets, row_weights) if moves else motion
         errors = length(motion(moved) - targets)
-        trust = 1 / np.maximum(errors, 0.3 * np.median(errors) + 1e-12)
+        row_weights = 1 / np.maximum(errors, 0.3 * np.median(errors) + 1e-12)
     return weights, motion
 
 

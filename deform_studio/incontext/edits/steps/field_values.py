@@ -116,14 +116,14 @@ def fit_regression(
         for e in examples
     ]
     learner = PointLearner(setting.in_context(marks), inputs, setting, tools.features)
-    trust = _real_trust(learner.held_out, [np.zeros_like(learner.held_out.true)] * relative)
+    no_change = [np.zeros_like(learner.held_out.true)] if relative else []
+    trust = _real_trust(learner.held_out, no_change)
 
     def apply(draft: Draft) -> Draft:
         change, novelty = learner.predict(query)
         like = query.fields[name] if relative else examples[0].new
-        return draft.with_field(name, as_stored(name, base(query) + change, like)).with_novelty(
-            novelty
-        )
+        values = as_stored(name, base(query) + change, like)
+        return draft.with_field(name, values).with_novelty(novelty)
 
     return Step(
         f"changes {name} by each point's surroundings", apply, lambda: trust, learner.method

@@ -73,7 +73,7 @@ def _fit_labels(
     known = [~is_unknown(name, each.new) for each in examples]
     if name in inputs:
         # An after that wipes old labels out starts afresh, and so must its learner.
-        olds = [each.shape.fields[name][each.rows] for each in examples]
+        olds = _olds(name, examples)
         if any(
             (~seen & ~is_unknown(name, old)).any() for seen, old in zip(known, olds, strict=True)
         ):
@@ -183,7 +183,7 @@ def _classified(
         apply,
         lambda: trust(classifier.held_out),
         classifier.method,
-        _no_pattern(name) * lost,
+        _no_pattern(name) if lost else "",
         choice.caution,
     )
 

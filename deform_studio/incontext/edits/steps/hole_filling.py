@@ -79,7 +79,8 @@ def fit_hole_filling(before: np.ndarray, added: np.ndarray, size: float, scale: 
     if astray[elsewhere].sum() > 0.3 * was:
         caution = "It also fills gaps of the kind that the prompt leaves open, such as shadows."
     summary = f"fills holes up to {2 * widest * size * scale:.2g} wide"
-    return Step(summary, apply, lambda: trust, method, refusal * (trust < LOST_UNDER), caution)
+    refusal = refusal if trust < LOST_UNDER else ""
+    return Step(summary, apply, lambda: trust, method, refusal, caution)
 
 
 def fill_holes(points: np.ndarray, widest: float) -> np.ndarray:

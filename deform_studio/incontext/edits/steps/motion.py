@@ -11,8 +11,8 @@ from deform_studio.geometry.sampling import random_indices
 from deform_studio.geometry.shapes import Shape
 from deform_studio.geometry.units import UNIT
 from deform_studio.geometry.vectors import length
-from deform_studio.incontext.edits.draft import Draft, Step
-from deform_studio.incontext.edits.learning.validation import FOLDS, skill, spatial_folds
+from deform_studio.incontext.edits.draft import Draft, Step, unchanged
+from deform_studio.incontext.edits.learning.validation import held_out_masks, skill, spatial_folds
 from deform_studio.incontext.edits.setting import Setting
 from deform_studio.incontext.motion.applying import apply_motion, describe_motion
 from deform_studio.incontext.motion.maps import Motion
@@ -34,7 +34,7 @@ def motion_step(
     """`motion` and `before` are in the prompt's frame."""
     setting = replace(setting, warps=True) if motion.kind == "smooth" else setting
     if motion.kind == "none":
-        return Step("", lambda draft: draft, score, method)
+        return Step("", unchanged, score, method)
 
     def apply(draft: Draft) -> Draft:
         place = setting.place
@@ -56,9 +56,8 @@ def held_out_trust(before: np.ndarray, after: np.ndarray, motion: Motion) -> flo
     moved = motion(before).copy()
     if len(some) >= 40:  # fewer rows cannot spare any
         folds = spatial_folds(before, before, depth=6)
-        for held in (folds == fold for fold in range(FOLDS)):
-            if held.any() and not held.all():
-                moved[held] = fit_matched(before[~held], after[~held], motion.kind)(before[held])
+        for held in held_out_masks(folds):
+            moved[held] = fit_matched(before[~held], after[~held], motion.kind)(before[held])
     return skill(float(length(moved - after).mean()), float(length(before - after).mean()))
 
 

@@ -59,7 +59,7 @@ def fit_thinning(before: np.ndarray, after: np.ndarray, unit: float, scale: floa
     lost = trust < (DOUBTFUL_UNDER if sampler is at_random else LOST_UNDER)
     refusal = "The prompt thins some places far more than others, by no rule that the model finds."
     method = "by counts and gaps in blocks of the prompt that the thinning was not fitted to"
-    return Step(summary, apply, lambda: trust, method, refusal * lost)
+    return Step(summary, apply, lambda: trust, method, refusal if lost else "")
 
 
 def _held_out_trust(sampler: Sampler, before: np.ndarray, after: np.ndarray) -> float:
