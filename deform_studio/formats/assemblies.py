@@ -14,11 +14,9 @@ from deform_studio.runtime.errors import InputError
 
 BODY = "object"
 # Keys of `Shape.metadata`. The last lists each body's settings, and is there only if they differ.
-BODY_NAMES, PRINT_SETTINGS, BODY_SETTINGS = (
-    "object_names",
-    "print_settings",
-    "object_print_settings",
-)
+BODY_NAMES = "object_names"
+PRINT_SETTINGS = "print_settings"
+BODY_SETTINGS = "object_print_settings"
 
 
 def merge_bodies(pieces: list[Contents]) -> Contents:

@@ -8,10 +8,8 @@ from typing import Any
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-_BAMBU_SETTINGS, _BAMBU_OBJECTS = (
-    "Metadata/project_settings.config",
-    "Metadata/model_settings.config",
-)
+_BAMBU_SETTINGS = "Metadata/project_settings.config"
+_BAMBU_OBJECTS = "Metadata/model_settings.config"
 _PRUSA_SETTINGS, _PRUSA_OBJECTS = "Metadata/Slic3r_PE.config", "Metadata/Slic3r_PE_model.config"
 # PrusaSlicer's names for settings, and those of Bambu Studio and OrcaSlicer.
 _BAMBU_NAMES = {

@@ -47,10 +47,8 @@ def _read(path: Path) -> list[Contents]:
         parts = list(_parts(resource, _matrix(item.GetObjectTransform()), facts.roles, "solid"))
         if any(role == "solid" for role, _ in parts):
             body = _body(parts)
-            body.name, body.metadata = (
-                facts.name or resource.GetName(),
-                {UNIT: _UNITS[model.GetUnit()]},
-            )
+            body.name = facts.name or resource.GetName()
+            body.metadata = {UNIT: _UNITS[model.GetUnit()]}
             if facts.settings:
                 body.metadata[PRINT_SETTINGS] = facts.settings
             pieces.append(body)
@@ -72,10 +70,8 @@ def _parts(
     if resource.IsComponentsObject():
         for index in range(resource.GetComponentCount()):
             component = resource.GetComponent(index)
-            inner, placed = (
-                component.GetObjectResource(),
-                _matrix(component.GetTransform()) @ matrix,
-            )
+            inner = component.GetObjectResource()
+            placed = _matrix(component.GetTransform()) @ matrix
             yield from _parts(inner, placed, {}, roles.get(inner.GetModelResourceID(), role))
         return
     if not resource.IsMeshObject() or resource.BeamLattice().GetBeamCount():

@@ -20,14 +20,8 @@ from deform_studio.geometry.units import UNIT
 
 _PROJECTION, _WKT, _GEO_KEYS = "LASF_Projection", 2112, 34735
 # GeoTIFF's keys, and its codes for units.
-_MODEL, _GEOGRAPHIC, _PROJECTED, _PLAN_UNIT, _VERTICAL, _HEIGHT_UNIT = (
-    1024,
-    2048,
-    3072,
-    3076,
-    4096,
-    4099,
-)
+_MODEL, _GEOGRAPHIC, _PROJECTED, _VERTICAL = 1024, 2048, 3072, 4096
+_PLAN_UNIT, _HEIGHT_UNIT = 3076, 4099
 _GEOGRAPHIC_MODEL, _USER_DEFINED = 2, 32767
 _UNITS = {9001: "m", 9002: "ft", 9003: "ftUS"}
 # These describe how the old file's points were stored, or repeat its coordinate system.

@@ -153,7 +153,7 @@ def _convert(cells: pa.ChunkedArray, index: int, body: bytes, layout: Layout) ->
     readable = pc.or_(absent, pc.match_substring_regex(trimmed, layout.numbers.pattern))
     if (row := pc.index(readable, False).as_py()) < 0:
         plain = pc.if_else(absent, "nan", trimmed)
-        thousands = ",."[layout.numbers.decimal == ","]
+        thousands = layout.numbers.other_mark
         for old, new in ((f"[{thousands}{GROUP_MARKS}]", ""), (",", "."), ("[dD]", "e")):
             if pc.any(pc.match_substring_regex(plain, old)).as_py():
                 plain = pc.replace_substring_regex(plain, old, new)

@@ -33,10 +33,14 @@ class NumberFormat(NamedTuple):
     grouped: bool = False  # whether the other mark is known to stand between thousands
 
     @property
+    def other_mark(self) -> str:
+        return "." if self.decimal == "," else ","
+
+    @property
     def pattern(self) -> str:
         """A regular expression for one number."""
-        mark, other = f"[{self.decimal}]", ",."[self.decimal == ","]
-        groups = f"[{GROUP_MARKS}{other * self.grouped}]"
+        mark = f"[{self.decimal}]"
+        groups = f"[{GROUP_MARKS}{self.other_mark if self.grouped else ''}]"
         plain = rf"(\d+{mark}?\d*|{mark}\d+)([ed][-+]?\d+)?"
         grouped = rf"[1-9]\d{{0,2}}({groups}\d{{3}})+({mark}\d*)?|{_GROUPED[self.decimal]}"
         return rf"^(?i)[-+]?({plain}|{grouped}|inf|infinity)$"

@@ -120,10 +120,8 @@ def _off_the_surface(
         scatter = np.quantile(np.abs(offsets @ axes), 0.75, axis=1) / 1.15  # σ, if Gaussian
         scatter = np.maximum(scatter, least_scatter * unit)
         deviations[some] = np.linalg.norm((centre @ axes)[:, 0] / scatter, axis=1)
-    off, sparseness = (
-        deviations > _DEVIATIONS,
-        spacing[suspects] / np.median(spacing[neighbours], 1),
-    )
+    off = deviations > _DEVIATIONS
+    sparseness = spacing[suspects] / np.median(spacing[neighbours], 1)
     off[suspects] &= sparseness > 1.25  # or it is merely round a corner from most of them
     if foggy:  # also those between two walls, which are scattered on both sides of them
         off[suspects] |= sparseness > 2

@@ -139,8 +139,7 @@ def gauss_newton_step(
     centre = (weights[..., None, :] @ points)[..., 0, :] / total
     rows = plane_jacobian((points - centre[..., None, :]) / radius, normals)
     weighted = rows.mT * (weights / total)[..., None, :]
-    step = -np.linalg.solve(weighted @ rows + 1e-4 * np.eye(6), weighted @ heights[..., None])[
-        ..., 0
-    ]
+    hessian, gradient = weighted @ rows + 1e-4 * np.eye(6), weighted @ heights[..., None]
+    step = -np.linalg.solve(hessian, gradient)[..., 0]
     step[..., :3] /= radius
     return small_motion(step, centre)

@@ -39,9 +39,8 @@ def remesh_without_intersections(
         if not (crossing := intersecting_faces(*remeshed)).any():
             return remeshed, False
         if faults is None and not grain:
-            faults = cover(points, faces[intersecting_faces(points, faces, touch=-1e-7)], size / 2)[
-                0
-            ]
+            faulty_faces = faces[intersecting_faces(points, faces, touch=-1e-7)]
+            faults = cover(points, faulty_faces, size / 2)[0]
         # A faultless surface is remeshed more closely before any of it is altered.
         faultless = faults is not None and not len(faults)
         if (attempt or not faultless) and (repaired := _repaired(*remeshed, crossing, size)):

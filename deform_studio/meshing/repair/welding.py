@@ -54,9 +54,8 @@ def _boundary_points(faces: np.ndarray, edges: np.ndarray) -> np.ndarray:
 def _same_place(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """For each point, the first at its place. Closed bodies that touch are left apart."""
     boundary = _boundary_points(faces, open_edges(faces))
-    places = (
-        (points[boundary] + 0.0).view(np.dtype((np.void, 24))).ravel()
-    )  # adding 0 turns -0 to 0
+    # Adding zero turns -0 into 0.
+    places = (points[boundary] + 0.0).view(np.dtype((np.void, 24))).ravel()
     _, first, group = np.unique(places, return_index=True, return_inverse=True)
     rows = np.arange(len(points))
     rows[boundary] = boundary[first[group]]
