@@ -39,18 +39,6 @@ def label_pair(labelled: Shape, field: str) -> tuple[Shape, Shape]:
     return replace(labelled, fields=others), labelled
 
 
-def full_brightness(colours: np.ndarray) -> int:
-    """What white is in these colours. Signed integers, as Python's are, say nothing by type."""
-    if colours.dtype.kind == "i":
-        return 255 if colours.max(initial=0) <= 255 else 65_535
-    return int(np.iinfo(colours.dtype).max) if colours.dtype.kind == "u" else 1
-
-
-def unit_colours(colours: np.ndarray) -> np.ndarray:
-    """Colours from 0 to 1, whether they have 8 bits or 16."""
-    return colours / full_brightness(colours) if colours.dtype.kind in "iu" else colours
-
-
 def shows_parts(before: Shape, after: Shape) -> bool:
     """Whether the after is the before with new labels in its "part" field."""
     if "part" not in after.fields:

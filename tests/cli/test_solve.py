@@ -201,6 +201,12 @@ def test_an_infill_of_one_percent_survives_the_copied_command():
     assert print_options(arguments)["infill"] == 0.01
 
 
+def test_a_permanent_load_on_a_material_with_its_own_creep_has_no_command():
+    resin = ds.Material("2 GPa", 0.35, yield_strength="40 MPa", creep=0.3)
+    with pytest.raises(ds.InputError, match="creep"):
+        solve_line("a.stl", Simulation(material=resin, permanent=True))
+
+
 def test_floors_that_face_different_ways_have_no_command():
     floors = (ds.Resting("z-"), ds.Resting("x-", up="x+"))
     with pytest.raises(ds.InputError, match="Python"):

@@ -42,7 +42,7 @@ def solve_line(file: str, study: Simulation, read_with: Sequence[tuple[str, str]
     words = ["solve", f"./{file}" if file.startswith("-") else file, "--unit", study.unit]
     for name, value in read_with:
         words += [f"--{name}", value]
-    words += _material_words(study.material)
+    words += _material_words(study.material, study.permanent)
     for number, group in enumerate((study.supports, *study.cases)):
         words += ["--case"] if number and study.other_cases else []
         words += [word for one in group if is_placed(one) for word in _condition_words(one)]
@@ -59,11 +59,14 @@ def solve_line(file: str, study: Simulation, read_with: Sequence[tuple[str, str]
     return command_text(words)
 
 
-def _material_words(material: Material) -> list[str]:
+def _material_words(material: Material, permanent: bool) -> list[str]:
     """Its name and what was changed, or every value where no option could take one away."""
     known = material_table().get(material.name)
     if known and any(getattr(material, f) is None and getattr(known, f) for f in MATERIAL_FIELDS):
         known = None
+    carried = (known or material.changed(name="", creep=None)).lasting_fraction
+    if permanent and carried != material.lasting_fraction:
+        raise InputError("A command cannot give this material's creep. Copy Python instead.")
     words = ["--material", known.name] if known else []
     for name in MATERIAL_FIELDS:
         if (value := getattr(material, name)) != getattr(known, name, None):

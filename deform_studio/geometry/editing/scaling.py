@@ -13,6 +13,8 @@ from deform_studio.geometry.splats import is_splats, transformed_splats
 from deform_studio.geometry.units import UNIT, length_unit
 from deform_studio.runtime.errors import InputError
 
+_AT_ANY_SIZE = (ON_TABLE, UP, "_names", "print_settings")  # how such keys of the metadata end
+
 
 def scale_to_length(
     shape: Shape | ArrayLike,
@@ -34,8 +36,8 @@ def scale_to_length(
     if not (measured := float(np.linalg.norm(ends[1] - ends[0]))):
         raise InputError("The two measured points are the same. Choose two that lie far apart.")
     factor = length / measured
-    # An earlier unit or coordinate system no longer holds.
-    facts = {key: value for key, value in shape.metadata.items() if key in (ON_TABLE, UP)}
+    # An earlier unit, coordinate system or measured length no longer holds.
+    facts = {key: value for key, value in shape.metadata.items() if key.endswith(_AT_ANY_SIZE)}
     splats = transformed_splats(shape, factor * np.eye(3)) if is_splats(shape) else {}
     return replace(
         shape.with_fields(**splats),

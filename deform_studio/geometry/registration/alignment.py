@@ -18,6 +18,7 @@ from deform_studio.geometry.registration.scan import Scan, measured_points
 from deform_studio.geometry.registration.search import UnsureAlignment, search
 from deform_studio.geometry.sampling import random_indices
 from deform_studio.geometry.shapes import UP, Cloud, Shape, Solid, Surface, as_points, as_shape
+from deform_studio.geometry.splats import is_splats, transformed_splats
 from deform_studio.geometry.units import UNIT, unit_ratio
 from deform_studio.geometry.vectors import dot, length
 from deform_studio.runtime.errors import InputError
@@ -75,7 +76,8 @@ def align(
         match.check(moving.name or "The scan", fixed.name or "the other")
         pose = match.pose
     else:
-        rough = _checked_matrix(start) if pairs is None else _pose_from_pairs(pairs, scaling[0, 0])
+        ratio = scaling[0, 0]
+        rough = _checked_matrix(start, ratio) if pairs is None else _pose_from_pairs(pairs, ratio)
         pose = _refined(source, target, np.linalg.solve(leave, rough) @ np.linalg.inv(enter))
 
     report("Refining the fit")
@@ -101,6 +103,8 @@ def align(
 def in_unit_of(shape: Shape, other: Shape) -> tuple[Shape, np.ndarray]:
     """The shape in the other's unit, where both state one, and the matrix that scaled it."""
     ratio = unit_ratio(shape.metadata, other.metadata)
+    if is_splats(shape):
+        shape = shape.with_fields(**transformed_splats(shape, ratio * np.eye(3)))
     return replace(shape, points=ratio * shape.points), np.diag([ratio, ratio, ratio, 1])
 
 
@@ -151,12 +155,13 @@ def _pose_from_pairs(pairs: tuple[ArrayLike, ArrayLike], ratio: float) -> np.nda
     return pose_of(rotation.T, shift)
 
 
-def _checked_matrix(start: ArrayLike | None) -> np.ndarray:
+def _checked_matrix(start: ArrayLike | None, ratio: float) -> np.ndarray:
+    """The start may hold the `ratio` of the two units, as an alignment's own matrix does."""
     matrix = np.asarray(start, dtype=float)
     if matrix.shape != (4, 4) or not np.isfinite(matrix).all():
         raise InputError(f"The start must be a finite matrix of shape (4, 4), not {matrix.shape}.")
     rotation = nearest_rotation(matrix[:3, :3])
-    if np.abs(rotation - matrix[:3, :3]).max() > 1e-3:
+    if all(np.abs(rotation - matrix[:3, :3] / scale).max() > 1e-3 for scale in (1, ratio)):
         raise InputError("The start must only turn and shift, but it scales, shears or mirrors.")
     return pose_of(rotation, matrix[:3, 3])
 

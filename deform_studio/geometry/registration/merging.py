@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from deform_studio.geometry.cloud.neighbours import nearest
 from deform_studio.geometry.cloud.normals import refined_normals
+from deform_studio.geometry.colours import unit_colours
 from deform_studio.geometry.georeference import LocalMetres
 from deform_studio.geometry.registration.alignment import in_coordinates_of, in_unit_of
 from deform_studio.geometry.registration.evidence import weigh
@@ -196,4 +197,6 @@ def _concatenated(name: str, arrays: list[np.ndarray]) -> np.ndarray:
         arrays = [
             a.astype(widest) * (np.iinfo(widest).max // np.iinfo(a.dtype).max) for a in arrays
         ]
+    elif name == "colour" and len({values.dtype.kind for values in arrays}) > 1:
+        arrays = [unit_colours(values) for values in arrays]
     return np.concatenate(arrays)

@@ -47,6 +47,8 @@ def test_a_scan_in_metres_with_a_row_of_zeros_lies_on_a_model_in_millimetres(sto
     assert largest_gap(fit.shape.take(np.arange(len(scan.points))), scan) < 0.1
     assert fit.shape.metadata["unit"] == "mm"
     np.testing.assert_allclose(transform(fit.matrix, survey[:9]), fit.shape.points[:9], atol=1e-4)
+    again = ds.align(ds.Cloud(survey, metadata={"unit": "m"}), model, start=fit.matrix)
+    np.testing.assert_allclose(again.shape.points[:9], fit.shape.points[:9], atol=0.1)
 
 
 def test_a_symmetric_shape_is_refused_until_three_pairs_settle_it():
@@ -106,3 +108,5 @@ def test_scans_that_are_nearly_in_place_keep_the_fields_that_all_have(stone):
     assert largest_gap(merged.take(merged.fields["scan"] == 1), second) < 0.2
     assert (merged.fields["colour"] == 65535).all()
     assert "not every scan has: heat" in merged.notes[-1]
+    floats = first.with_fields(colour=np.ones((len(first.points), 3)))
+    assert (merge([floats, nudged], aligned=True).fields["colour"] == 1).all()

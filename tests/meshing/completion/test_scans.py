@@ -130,6 +130,12 @@ def test_scaling_sets_a_length_and_its_unit():
         ds.scale_to_length(cloud, (1, 1, 1), (1, 1, 1), 100)
 
 
+def test_scaling_keeps_names_and_print_settings():
+    facts = {"part_names": {"0": "leg"}, "print_settings": {"infill": 0.3}}
+    cloud = ds.Cloud([(0, 0, 0), (3, 4, 0)], metadata=facts | {"rms": 0.1})
+    assert ds.scale_to_length(cloud, *cloud.points, 100).metadata == facts
+
+
 def test_a_hollow_that_was_not_seen_is_recorded(surface):
     outline = [(0, 0), (1, 0), (1, 2), (0.4, 2.5), (0.4, 3), (0.3, 3), (0.3, 2.45), (0.9, 1.95)]
     vase = surface(trimesh.creation.revolve([*outline, (0.9, 0.1), (0, 0.1)]))

@@ -194,5 +194,7 @@ def _changes(old: Assessment | None, new: Assessment | None) -> list[str]:
         "sag": [one.result.distance_moved.max() * one.result.mesh.metres for one in (old, new)],
         "mass": [one.result.mass for one in (old, new)],
     }
-    changes = [f"{name} {b / a - 1:+.0%}" for name, (a, b) in figures.items() if a and b]
+    changes = [
+        f"{name} {b / a - 1:+.0%}" for name, (a, b) in figures.items() if a and b and a + b < np.inf
+    ]
     return [f"The second against the first: {', '.join(changes).replace('-', '−')}."]

@@ -8,10 +8,11 @@ from threading import Lock
 import numpy as np
 
 from deform_studio.geometry.axes import upright_axes
+from deform_studio.geometry.colours import unit_colours
 from deform_studio.geometry.shapes import Shape
 from deform_studio.incontext.edits.learning.neighbourhoods import pyramid, segments
 from deform_studio.incontext.edits.learning.terrain import Terrain
-from deform_studio.incontext.prompts import LABEL_FIELDS, unit_colours
+from deform_studio.incontext.prompts import LABEL_FIELDS
 
 # Fields that say what a point is. Others, such as its time or scan angle, say only where it lies.
 ATTRIBUTES = ("intensity", "number_of_returns", "return_number", "colour", *LABEL_FIELDS)

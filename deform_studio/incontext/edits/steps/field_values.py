@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from deform_studio.geometry.colours import full_brightness, unit_colours
 from deform_studio.geometry.frame import Frame
 from deform_studio.geometry.sampling import random_indices
 from deform_studio.geometry.shapes import Shape
@@ -13,7 +14,6 @@ from deform_studio.incontext.edits.learning.choice import Tools
 from deform_studio.incontext.edits.learning.learner import PointLearner
 from deform_studio.incontext.edits.learning.validation import FOLDS, HeldOut, skill, spatial_folds
 from deform_studio.incontext.edits.setting import Marks, Setting
-from deform_studio.incontext.prompts import full_brightness, unit_colours
 
 _FORMULA_ROWS = 4000
 

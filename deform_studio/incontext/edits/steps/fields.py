@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from deform_studio.geometry.colours import unit_colours
 from deform_studio.incontext.edits.draft import Draft, Step, unchanged
 from deform_studio.incontext.edits.learning.choice import Tools, choose_classifier
 from deform_studio.incontext.edits.learning.learner import MOST_CLASSES
@@ -20,7 +21,7 @@ from deform_studio.incontext.edits.steps.field_values import (
 )
 from deform_studio.incontext.edits.steps.named_parts import fit_named_parts
 from deform_studio.incontext.model import LOST_UNDER
-from deform_studio.incontext.prompts import LABEL_FIELDS, is_unknown, unit_colours
+from deform_studio.incontext.prompts import LABEL_FIELDS, is_unknown
 from deform_studio.incontext.studio.network.model import MOST_LABELS
 from deform_studio.runtime.errors import InputError
 
