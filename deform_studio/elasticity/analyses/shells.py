@@ -8,7 +8,7 @@ import numpy as np
 
 from deform_studio.elasticity.fem.problem import Problem
 from deform_studio.elasticity.regions.boundary import Boundary, boundary_of
-from deform_studio.geometry.cloud.neighbours import nearest
+from deform_studio.geometry.mesh.thin_walls import wall_thickness
 
 _CYLINDER_UNDER_PRESSURE, _DOME = 0.75, 0.14
 _THIN = 8.0  # the radius over the thickness, from which a curved wall is a shell
@@ -54,10 +54,8 @@ def _wall(problem: Problem, weights: np.ndarray) -> float:
     area, faces = boundary.areas.sum(), np.flatnonzero(weights > weights.max() / 10)
     if problem.grading is not None:
         return float(problem.assembly.weights.sum() / mesh.metres**3 / area)
-    centres, turned = boundary.centres, boundary.normals * boundary.diagonal / 10
-    opposite = nearest(np.c_[centres, -turned], np.c_[centres, turned][faces])[1][:, 0]
-    depths = np.abs(np.vecdot(centres[faces] - centres[opposite], boundary.normals[faces]))
-    return min(float(np.median(depths)) or np.inf, 2 * mesh.solid.volume / area)
+    walls = wall_thickness(boundary.points, boundary.faces, 2 * mesh.solid.volume / area)[0]
+    return float(np.median(walls[faces]))
 
 
 def _curvatures(boundary: Boundary, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

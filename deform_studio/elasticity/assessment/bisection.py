@@ -4,7 +4,7 @@ Every cell splits its marked edges from the longest down, so neighbours cut the 
 alike and the mesh stays conforming. Old points keep their rows, and the shape does not change.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import combinations
 
 import numpy as np
@@ -13,11 +13,9 @@ from deform_studio.elasticity.fem.elements import element
 from deform_studio.elasticity.fem.mesh import Mesh, with_midside_nodes
 from deform_studio.elasticity.regions.boundary import Boundary, boundary_of
 from deform_studio.elasticity.regions.selections import Region
+from deform_studio.geometry.mesh.thin_walls import SizeField
 from deform_studio.geometry.shapes import Solid
 from deform_studio.runtime.progress import check_cancelled
-
-# The longest edge wanted at each of some places (k, 3), in the solid's own coordinates.
-SizeField = Callable[[np.ndarray], np.ndarray]
 
 _MOST_PASSES = 40  # three halve a cell's size
 _NEAR_END = 0.1  # a plane this near to an edge's end would cut a sliver off it

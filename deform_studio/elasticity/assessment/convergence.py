@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from deform_studio.elasticity.analyses.solution import Solution
-from deform_studio.elasticity.assessment.bisection import SizeField, refine
+from deform_studio.elasticity.assessment.bisection import refine
 from deform_studio.elasticity.assessment.survey import Survey, Weakest
 from deform_studio.elasticity.failure import HIGHEST_FACTOR, Mode
 from deform_studio.elasticity.regions.boundary import boundary_of
 from deform_studio.elasticity.regions.selections import Region
 from deform_studio.geometry.cloud.neighbours import nearest
+from deform_studio.geometry.mesh.thin_walls import SizeField, sizes_round, unlocking_sizes
 from deform_studio.geometry.shapes import Solid
 from deform_studio.runtime.progress import report
 
@@ -45,6 +46,22 @@ class Refined:
     weakest: Weakest
     uncertainty: float
     final: bool
+
+
+def unlocked(solution: Solution, solve_on: SolveOn) -> tuple[Solution, bool]:
+    """The linear solution with cells that let each thin wall bend, and whether that took too many.
+
+    A locked wall reads a small part of its stress, so refining by the readings would pass it by.
+    """
+    solid, most = solution.mesh.solid, TUNING.most_cells / 2
+    if (field := unlocking_sizes(solid.points, solid.faces)) is None:
+        return solution, False
+    report("Refining thin walls")
+    # Bisection leaves the wall's two sides unmatched, which takes smaller cells to make up for.
+    budget = max(most, _budget(len(solid.tets)))
+    finer = refine(solution.mesh, lambda places: 0.6 * field(places), budget)
+    locked = len(finer.tets) >= most and unlocking_sizes(finer.points, finer.faces) is not None
+    return solve_on(finer) if len(finer.tets) > len(solid.tets) else solution, locked
 
 
 def refine_until_settled(
@@ -81,12 +98,12 @@ def refine_until_settled(
 
 
 def settle_buckling(solution: Solution, solve_on: SolveOn) -> tuple[float, float]:
-    """The converged buckling factor as a fraction of this mesh's, and its relative error.
+    """The converged buckling factor, and its relative error.
 
     Cells that are long beside the buckle's waves are too stiff, by about a quarter of the bow of
     their edges relative to the buckle's height.
     """
-    first, change = solution.buckling_factor, 0.0
+    change = 0.0
     # A hollow print's wall is far thinner than its cells, and stiffer still.
     hollow = bool(solution.material.grading and solution.material.grading.is_hollow)
     for _ in range(2):
@@ -104,8 +121,7 @@ def settle_buckling(solution: Solution, solve_on: SolveOn) -> tuple[float, float
         change = abs(solution.buckling_factor / before - 1)
         if change <= TUNING.settled:
             break
-    ratio = solution.buckling_factor / first if np.isfinite(first) else 1.0
-    return min(ratio, 1.0), max(change / (1 if hollow else 2), TUNING.least_uncertainty)
+    return solution.buckling_factor, max(change / (1 if hollow else 2), TUNING.least_uncertainty)
 
 
 def _clamped_regions(solution: Solution) -> list[Region]:
@@ -120,12 +136,7 @@ def _budget(cells: int) -> float:
 
 def _near(centres: np.ndarray, sizes: np.ndarray) -> SizeField:
     """Cells of these sizes round these places, which grow with their distance from them."""
-
-    def size_at(places: np.ndarray) -> np.ndarray:
-        gaps, rows = nearest(centres, places, min(len(centres), 8))
-        return (sizes[rows] + TUNING.grading * np.maximum(gaps - 1.7 * sizes[rows], 0)).min(axis=1)
-
-    return size_at
+    return sizes_round(centres, sizes, TUNING.grading, flat=1.7)
 
 
 def _feared(survey: Survey) -> np.ndarray:

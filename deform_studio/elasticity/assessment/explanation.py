@@ -40,11 +40,25 @@ def details(
             f"It {verb} at {format_factor(failure.factor)} times the loads, moving most at "
             f"{_place(solution, failure.location)}."
         )
-    yield from _weakest(solution, failure.weakest, "Most stressed" if unstable else "Weakest")
+    # Large deformation may move the weakest place between the given loads and failure.
+    gap = np.linalg.norm(failure.location - failure.weakest.location)
+    elsewhere = failure.mode != failure.weakest.mode or gap > 2 * failure.weakest.size
+    if shifted := failure.large and elsewhere and not (unstable or failure.at_least):
+        yield (
+            f"It first fails at {format_factor(failure.factor)} times the loads, by "
+            f"{failure.mode} at {_place(solution, failure.location)}."
+        )
+    title = "Most stressed" if unstable or shifted else "Weakest"
+    yield from _weakest(solution, failure.weakest, title)
     if failure.large and failure.factor and not unstable:
         yield "The factor follows its large deformation, so it is not strength over this stress."
     yield from _buckling(failure)
     yield f"It moves by up to {format_motion(solution.distance_moved.max(), solution.unit)}."
+    if failure.unlocked_motion > 1.25:
+        yield (
+            "This mesh is too coarse for its thin walls to bend. On the finer one that the factor "
+            f"comes from, it moves {format_number(failure.unlocked_motion, 2)} times as far."
+        )
     if failure.uncertainty and failure.factor:
         yield f"The factor has converged to within {failure.uncertainty:.0%}."
     if peak_cause and solution.von_mises.max() > failure.weakest.stress:
@@ -134,8 +148,13 @@ def format_motion(distance: float, unit: str) -> str:
 
 
 def format_factor(factor: float) -> str:
-    """Rounded down, so that 0.996 is never shown as 1."""
-    return "over 1,000" if factor >= 1000 else format_number(_round_down(factor), 2)
+    """Rounded down, with one more digit just above a threshold.
+
+    >>> [format_factor(factor) for factor in (0.996, 1.047, 1.47, 2.0, 4.05)]
+    ['0.99', '1.04', '1.4', '2', '4']
+    """
+    digits = 3 if _round_down(min(factor, 1000)) in (1, 2, 3) else 2
+    return "over 1,000" if factor >= 1000 else format_number(_round_down(factor, digits), digits)
 
 
 def _buckling(failure: Failure) -> Iterator[str]:
@@ -190,7 +209,6 @@ def _safe_load(solution: Solution, failure: Failure, wanted: float) -> Iterator[
             yield f"For a factor of {wanted:g}, keep the load under {force} ({mass})."
 
 
-def _round_down(value: float) -> float:
-    """To two significant digits."""
-    step = 10 ** (np.floor(np.log10(value or 1)) - 1)
+def _round_down(value: float, digits: int = 2) -> float:
+    step = 10 ** (np.floor(np.log10(value or 1)) + 1 - digits)
     return float(np.floor(value / step + 1e-6) * step)

@@ -19,6 +19,7 @@ from deform_studio.elasticity.assessment.convergence import (
     SolveOn,
     refine_until_settled,
     settle_buckling,
+    unlocked,
 )
 from deform_studio.elasticity.assessment.survey import Survey, Weakest
 from deform_studio.elasticity.failure import HIGHEST_FACTOR, Mode, strengths
@@ -51,6 +52,8 @@ class Failure:
     knock_down: float = 1.0  # which `buckling_factor` includes
     at_least: bool = False  # the part bore `factor`, and was followed no further
     large: bool = False  # the factor comes from large deformation
+    unlocked_motion: float = 1.0  # how many times as far it moves once thin walls can bend
+    too_thin: bool = False  # some walls still lock, so the part may be weaker
 
 
 @dataclass(eq=False)
@@ -64,6 +67,8 @@ class _Known:
     ratio: float  # of the converged utilisation to the first mesh's
     squash: float  # the utilisation by yielding or crushing alone
     buckling: tuple[float, float]  # a ratio for the buckling factor, and its uncertainty
+    unlocked_motion: float
+    too_thin: bool
     # The last failure found, with the material, theory and size of field that it is for.
     last: tuple[Material, Theory, float, Failure] | None = None
 
@@ -91,17 +96,33 @@ def first_failure(
     if known is None:
         coarse = Survey(linear, layers)
         breaks, refined = 1 / coarse.weakest.utilisation, Refined(coarse.weakest, 0.25, True)
-        if buckles > _CLEARLY_FIRST * breaks or not solution.lasts_to(0.95 * buckles):
-            for refined in refine_until_settled(linear, coarse, solve_on):
+        start, too_thin = unlocked(linear, solve_on)
+        locked = start is not linear
+        if locked or buckles > _CLEARLY_FIRST * breaks or not solution.lasts_to(0.95 * buckles):
+            survey = Survey(start, layers) if locked else coarse
+            for refined in refine_until_settled(start, survey, solve_on):
                 if not refined.final:
                     yield _so_far(first, refined.weakest.utilisation * breaks, buckles)
-        matters = breaks > _CLEARLY_FIRST * buckles
-        buckling = settle_buckling(linear, solve_on) if matters else (1.0, TUNING.unchecked)
         ratio = refined.weakest.utilisation * breaks
+        buckling = _buckling(linear, start, breaks / ratio if locked else breaks, solve_on)
         squash = min(ratio, 1) * coarse.utilisation_by(Mode.YIELDING, Mode.CRUSHING)
-        known = _Known(criteria, pattern, size, refined, ratio, squash, buckling)
+        motion = float(start.distance_moved.max() / linear.distance_moved.max()) if locked else 1.0
+        known = _Known(criteria, pattern, size, refined, ratio, squash, buckling, motion, too_thin)
         kept[:] = [known, *kept][:_KEPT]
     yield _settled(solution, layers, known, size)
+
+
+def _buckling(
+    linear: Solution, start: Solution, breaks: float, solve_on: SolveOn
+) -> tuple[float, float]:
+    """The buckling factor as a fraction of the first mesh's, and its uncertainty.
+
+    It is refined from the mesh of `start`, unless the part `breaks` long before.
+    """
+    factor, doubt = start.buckling_factor, TUNING.unchecked
+    if breaks > _CLEARLY_FIRST * factor * start.buckling.knock_down:
+        factor, doubt = settle_buckling(start, solve_on)
+    return factor / linear.buckling_factor if factor < linear.buckling_factor else 1.0, doubt
 
 
 def _first_look(solution: Solution, layers: np.ndarray | None, ratio: float) -> Failure:
@@ -201,6 +222,8 @@ def _settled(solution: Solution, layers: np.ndarray | None, known: _Known, size:
             limit.cause == Cause.BEYOND and mode != Mode.BUCKLING and factor < HIGHEST_FACTOR
         ),
         large=large,
+        unlocked_motion=known.unlocked_motion,
+        too_thin=known.too_thin,
     )
     known.last = solution.material, solution.asked, size, failure
     return failure

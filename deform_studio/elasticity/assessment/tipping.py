@@ -49,7 +49,9 @@ class Tipping:
         if not self.stands:
             return f"It tips over: {where} outside its footprint."
         tilt = format_number(self.tilt_degrees, 2)
-        text = f"It stands: {where} inside its footprint, enough for a tilt of {tilt}°."
+        text = f"It stands: {where} inside its footprint, and tips at a tilt of {tilt}°."
+        if np.tan(np.radians(self.tilt_degrees)) > self.friction:
+            text = f"It stands: {where} inside its footprint. Tilted, it slides before it tips."
         if self.friction_needed < 0.01:
             return text
         needed = format_number(self.friction_needed, 2)

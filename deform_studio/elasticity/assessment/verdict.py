@@ -168,6 +168,8 @@ def _conclude(
     unsteady = tipping is not None and tipping.tilt_degrees < SAFE_TILT_DEGREES
     if nearly := Loose.TIPS if unsteady else nearly_loose(solution, wanted):
         return Outcome.MARGINAL, f"it nearly {_LOOSE[nearly]}", f" (in strength, {by})"
+    if failure.too_thin:
+        return Outcome.MARGINAL, "it has too many thin walls to resolve", f" (at most {by})"
     if factor < wanted:
         return Outcome.MARGINAL, by, f"{how}, where {wanted:g} is wanted"
     if least < wanted:

@@ -1,4 +1,4 @@
-"""The closest point of a triangle mesh."""
+"""The closest point of a triangle mesh, to a point or along a line."""
 
 import numpy as np
 
@@ -38,3 +38,17 @@ class ClosestPoints:
             found.append(point)
             faces.append(face.get())
         return np.array(found).reshape(-1, 3), np.array(faces, dtype=np.int64)
+
+    def along(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The fraction (Q,) of each line before it meets a face, and that face: or 1, and -1."""
+        from vtkmodules.vtkCommonCore import reference
+        from vtkmodules.vtkCommonDataModel import vtkGenericCell
+
+        fractions, faces = np.ones(len(starts)), np.full(len(starts), -1)
+        cell, face, part, fraction = vtkGenericCell(), reference(0), reference(0), reference(0.0)
+        point, inside, meets = [0.0] * 3, [0.0] * 3, self._locator.IntersectWithLine
+        for row, (start, end) in enumerate(zip(starts.tolist(), ends.tolist(), strict=True)):
+            # With no tolerance at all, it misses faces on the sides of its own box.
+            if meets(start, end, 1e-7, fraction, point, inside, part, face, cell):
+                fractions[row], faces[row] = fraction.get(), face.get()
+        return fractions, faces

@@ -6,6 +6,7 @@ After Botsch and Kobbelt, "A remeshing approach to multiresolution modeling", 20
 import numpy as np
 
 from deform_studio.geometry.mesh.closest_points import ClosestPoints
+from deform_studio.geometry.mesh.thin_walls import SizeField
 from deform_studio.geometry.mesh.topology import drop_unused
 from deform_studio.geometry.mesh.triangles import area_vectors, face_areas, offset_steps
 from deform_studio.geometry.vectors import dot, length, unit
@@ -51,6 +52,18 @@ def remesh(
         relax(mesh, original)
         _flip_all(mesh)
     return _fitted(mesh, original), mesh.faces
+
+
+def subdivided(
+    points: np.ndarray, faces: np.ndarray, size: float, size_at: SizeField
+) -> tuple[np.ndarray, np.ndarray]:
+    """Exactly the same surface, with no edge longer than `size_at` its middle."""
+    freedom = np.ones(len(points))
+    mesh = RemeshingState(points, faces, freedom, size, 0.0, 1e-6, np.random.default_rng(0))
+    while split(mesh, grade=False, size_at=size_at):
+        report("Refining thin walls")
+        _flip_all(mesh)
+    return mesh.points, mesh.faces
 
 
 def _remesh_at_slack(mesh: RemeshingState, original: ClosestPoints, allowed: float) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deform_studio.geometry.mesh.closest_points import ClosestPoints
+from deform_studio.geometry.mesh.thin_walls import SizeField
 from deform_studio.geometry.mesh.topology import drop_unused
 from deform_studio.geometry.mesh.triangles import (
     edge_keys,
@@ -60,12 +61,13 @@ class RemeshingState:
         return normals, quality
 
 
-def split(mesh: RemeshingState, *, grade: bool) -> int:
+def split(mesh: RemeshingState, *, grade: bool, size_at: SizeField | None = None) -> int:
     """Halve long edges and, with `grade`, the longest edge of poor triangles. Returns how many."""
     start, end, _ = half_edges(mesh.faces)
     twin = twins(mesh.faces)
-    lengths = length(mesh.points[end] - mesh.points[start])
-    marked = lengths > _LONGEST * mesh.size
+    ends = mesh.points[start], mesh.points[end]
+    lengths = length(ends[1] - ends[0])
+    marked = lengths > (size_at((ends[0] + ends[1]) / 2) if size_at else _LONGEST * mesh.size)
     # Ties go the same way whatever the rounding of the input's units.
     ranks = (lengths * mesh.random.uniform(1, 1.001, len(lengths))).reshape(-1, 3)
     if grade:

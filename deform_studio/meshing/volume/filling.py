@@ -6,12 +6,14 @@ The filling is TetGen's (Si, "TetGen, a Delaunay-based quality tetrahedral mesh 
 import numpy as np
 
 from deform_studio.geometry.mesh.intersections import intersecting_faces
+from deform_studio.geometry.mesh.thin_walls import unlocking_sizes
 from deform_studio.geometry.mesh.topology import drop_unused
 from deform_studio.geometry.mesh.triangles import enclosed_volumes, face_areas
 from deform_studio.geometry.shapes import TET_EDGES, Solid
 from deform_studio.geometry.vectors import dot
 from deform_studio.meshing.messages import Unmeshable
 from deform_studio.meshing.remeshing.extrusion import extruded_surface
+from deform_studio.meshing.remeshing.isotropic import subdivided
 from deform_studio.meshing.repair.self_intersections import remesh_without_intersections
 from deform_studio.meshing.repair.union import void_seeds
 from deform_studio.meshing.sizing import Sizing, largest_tet_volume
@@ -35,6 +37,8 @@ def fill(points: np.ndarray, faces: np.ndarray, sizing: Sizing, grain: float = 0
     if surface is None or intersecting_faces(*surface).any():
         surface, repaired = remesh_without_intersections(points, faces, size, grain, sizing)
     voids = void_seeds(*surface)
+    if size_at := unlocking_sizes(*surface, most_faces=len(surface[1])):
+        surface = subdivided(*surface, size, size_at)
     solid = _tetrahedra(*surface, voids, size)
     change = solid.volume / volume - 1
     if abs(change) > 0.02:
