@@ -20,6 +20,7 @@ from deform_studio.document.simulate.learned import (
     on_surface,
     redraw,
 )
+from deform_studio.geometry.axes import UP_AXES
 from deform_studio.geometry.frame import Frame
 from deform_studio.geometry.procedural import make_shape
 from deform_studio.geometry.shapes import Shape
@@ -83,7 +84,7 @@ class LearnedPage(Workspace):
         self.shape = ShapeChoice(self.document, self.take)
         section.add(self.shape)
         self.up = Choice(
-            {"z": "Z", "y": "Y", "x": "X"}, lambda up: self._change("Change up axis", up=up)
+            {up: up.upper() for up in UP_AXES}, lambda up: self._change("Change up axis", up=up)
         )
         section.add(self.up, "Up axis", "The surface is decoded best from a shape that stands up")
         self._encoder = EncoderNote(self.document, section)
