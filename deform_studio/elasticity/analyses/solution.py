@@ -275,6 +275,13 @@ class Solution:
         stress = self.problem.assembly.at_usual_points(self._point_stress(cells), cells)
         return self.material.young * stress
 
+    def nodal_forces(self, nodes: np.ndarray) -> np.ndarray:
+        """The forces (k, 3) from outside that the cells' stresses balance at these nodes."""
+        cells = np.flatnonzero(np.isin(self.mesh.cells, nodes).any(axis=1))
+        stress = tensors.as_matrices(self._point_stress(cells).reshape(-1, 6).T)
+        forces = self.problem.assembly.internal_forces(stress.reshape(len(cells), -1, 3, 3), cells)
+        return self.material.young * forces[nodes]
+
     def _point_stress(self, cells: np.ndarray | slice) -> np.ndarray:
         if self._response.point_stress is not None:
             return self._response.point_stress[cells]
@@ -380,8 +387,8 @@ class Solution:
             return (f"The part {self.loose}, so the figures are for a part glued to its supports.",)
         if self.collapse_factor is not None:
             return (
-                f"The part collapses at {format_number(self.collapse_factor, 2)} times the loads. "
-                "The figures are for the last load that it bears.",
+                f"As drawn, the part collapses at {format_number(self.collapse_factor, 2)} times "
+                "the loads. The figures are for the last load that it bears.",
             )
         if not self.outside_linear_theory:
             return ()

@@ -168,7 +168,7 @@ def _buckling(failure: Failure) -> Iterator[str]:
         )
     elif failure.factor < 0.97 * buckles:
         yield (
-            f"A perfectly straight part would bear {format_factor(buckles)} times the loads. "
+            f"A perfectly shaped part would bear {format_factor(buckles)} times the loads. "
             "A real one is slightly crooked, so it bends and yields sooner."
         )
     if failure.knock_down < 1 and buckles < 1000:
@@ -180,8 +180,9 @@ def _buckling(failure: Failure) -> Iterator[str]:
 
 def _weakest(solution: Solution, weakest: Weakest, title: str) -> Iterator[str]:
     unit, place = solution.unit, _place(solution, weakest.location)
+    way = "by" if title == "Weakest" else "judged for"
     yield (
-        f"{title} at {place}, by {weakest.mode}: {format_quantity(weakest.stress, 'stress')} "
+        f"{title} at {place}, {way} {weakest.mode}: {format_quantity(weakest.stress, 'stress')} "
         f"against a strength of {format_quantity(weakest.strength, 'stress')}."
     )
     beside = weakest.cause or "a notch"

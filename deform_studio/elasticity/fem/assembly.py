@@ -96,12 +96,14 @@ class Assembly:
         inside = gradients.reshape(count, 3 * points, width) @ field[self.mesh.cells[cells]]
         return inside.reshape(count, points, 3, 3)
 
-    def internal_forces(self, stress: np.ndarray) -> np.ndarray:
+    def internal_forces(
+        self, stress: np.ndarray, cells: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
         """∫ Pᵢⱼ ∂Nₐ/∂xⱼ (n, 3), from stresses as (T, Q, j, i)."""
-        count, points, _, width = self.gradients.shape
-        weighted = (stress * self.weights[..., None, None]).reshape(count, 3 * points, 3)
-        forces = self.gradients.reshape(count, 3 * points, width).swapaxes(1, 2) @ weighted
-        nodes, size = self.mesh.cells.ravel(), len(self.mesh.nodes)
+        count, points, _, width = (gradients := self.gradients[cells]).shape
+        weighted = (stress * self.weights[cells, :, None, None]).reshape(count, 3 * points, 3)
+        forces = gradients.reshape(count, 3 * points, width).swapaxes(1, 2) @ weighted
+        nodes, size = self.mesh.cells[cells].ravel(), len(self.mesh.nodes)
         return np.column_stack([np.bincount(nodes, axis, size) for axis in forces.reshape(-1, 3).T])
 
     def _product(self, left: np.ndarray, right: np.ndarray) -> sparse.bsr_array:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from manifold3d import CrossSection
 from scipy.optimize import brentq
 
 import deform_studio as ds
@@ -174,3 +175,14 @@ def test_a_load_that_its_support_leaves_free_is_not():
     supports = [ds.Fixed("x-"), ds.Sliding("x+")]
     result = ds.Study(block(), "mm", supports, [ds.Force("x+", (0, 0, -1))]).solve("steel")
     assert result.reactions[0].force[2] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("support", [ds.Fixed, lambda seat: ds.Against(seat, "z+")])
+def test_a_collar_bears_no_more_than_its_root_can_in_shear(support):
+    profile = [(0, 0), (10, 0), (10, 5), (11.5, 5), (11.5, 6), (10, 6), (10, 11), (0, 11)]
+    mesh = CrossSection([profile]).revolve(32).to_mesh64()
+    shaft = ds.Surface(np.array(mesh.vert_properties), np.array(mesh.tri_verts))
+    collapse = 2 * np.pi * 10 * 1 * 235 / np.sqrt(3)
+    seat, push = ds.Patch((10.7, 0, 5)), ds.Force("z+", (0, 0, -collapse))
+    study = ds.Study(ds.tetrahedralize(shaft, "coarse"), "mm", [support(seat)], [push])
+    assert 0.7 < study.solve("steel").verdict().factor <= 1

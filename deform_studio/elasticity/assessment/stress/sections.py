@@ -10,6 +10,7 @@ from deform_studio.elasticity import tensors
 from deform_studio.elasticity.analyses.solution import Solution
 from deform_studio.elasticity.assessment.stress.facets import chains
 from deform_studio.elasticity.assessment.stress.features import ON_EDGE, Features, Sites
+from deform_studio.elasticity.assessment.stress.ledges import bypassing_load
 from deform_studio.elasticity.assessment.stress.linearisation import Lines
 from deform_studio.elasticity.assessment.stress.singularities import SingularEdges, Singularity
 from deform_studio.geometry.vectors import dot, length, unit
@@ -71,12 +72,22 @@ def sections_at(part: Features, edges: SingularEdges) -> Sections:
     # The same restraint bends and stretches the wall of a print, though no load needs it to.
     thin = ~lines.through & ~on_pad & bool(clamped and part.wall)
     lateral = _dyads(lines.ways) + _dyads(tangents[rows])
-    levers = 6 * dot(starts[rows] - points[rows], away) / lines.lengths * ~thin * ~on_pad
+    offsets = dot(starts[rows] - points[rows], away)
+    levers = 6 * offsets / lines.lengths * ~thin * ~on_pad
+    ledge = np.flatnonzero(clamped & (sides[rows] == _FAR) & ~flat & lines.through)
+    bypassing = bypassing_load(
+        part, pairs[ledge], boundary.neighbours[0][pairs[ledge]], offsets[ledge]
+    )
+    # A unit of shear between two square directions is a pull and a push along their diagonals.
+    sheared = (_dyads(lines.ways + away) - _dyads(lines.ways - away))[:, ledge] / 2
 
     def read(solution: Solution) -> np.ndarray:
         stress = lines.linearise(solution, bearing, relaxed * ~thin, ~thin)
         traction = np.einsum("kij,kj->ki", tensors.as_matrices(stress), lines.ways)
         through, shear = dot(traction, lines.ways), dot(traction, away)
+        stress[:, ledge] += (
+            sheared * bypassing(solution) / (lines.lengths[ledge] * part.mesh.metres)
+        )
         return stress - lateral * through * thin + _dyads(away) * levers * shear
 
     extents = boundary.edge_lengths(pairs)
