@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs the last commit as a wheel and from a git URL, and runs each job away from the checkout.
 set -eu
+unset PYTHONPATH
 repository=$(git rev-parse --show-toplevel)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

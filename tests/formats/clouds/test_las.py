@@ -109,3 +109,9 @@ def test_a_count_of_zero_is_read_only_if_the_points_are_all_there(tmp_path, open
 def test_coordinates_near_overflow_are_refused(tmp_path):
     with pytest.raises(ds.InputError, match="beyond 1e300"):
         ds.write(tmp_path / "far.las", ds.Cloud([[-1e308, 1.5, 2]]))
+
+
+def test_a_field_with_a_colon_in_its_name_is_kept(tmp_path):
+    cloud = ds.Cloud(np.eye(3), fields={"time:utc": np.arange(3.0)})
+    ds.write(tmp_path / "a.las", cloud)
+    assert ds.read(tmp_path / "a.las").fields["time:utc"].tolist() == [0, 1, 2]
