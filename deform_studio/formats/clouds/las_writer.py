@@ -126,6 +126,11 @@ def _place_fields(
         if name in standard:
             losses.append(f"Wrote {name} as an extra dimension: its values do not fit LAS's own.")
         label = columns.ESCAPE + name if name in standard or _is_laspys(name) else name
+        if ":" in label:  # laspy writes through a buffer, whose field names cannot have one
+            label = label.replace(":", "_")
+            while label in flat or label in placed:
+                label += "_"
+            losses.append(f"Wrote {name} as {label}: a LAS name cannot have a colon.")
         if len(label.encode()) > _LONGEST_NAME or len(extras) == _MOST_EXTRAS:
             lost.append(name)
         else:

@@ -111,7 +111,7 @@ def test_coordinates_near_overflow_are_refused(tmp_path):
         ds.write(tmp_path / "far.las", ds.Cloud([[-1e308, 1.5, 2]]))
 
 
-def test_a_field_with_a_colon_in_its_name_is_kept(tmp_path):
-    cloud = ds.Cloud(np.eye(3), fields={"time:utc": np.arange(3.0)})
-    ds.write(tmp_path / "a.las", cloud)
-    assert ds.read(tmp_path / "a.las").fields["time:utc"].tolist() == [0, 1, 2]
+def test_a_field_with_a_colon_in_its_name_is_kept_under_another(tmp_path):
+    cloud = ds.Cloud(np.eye(3), fields={"time:utc": np.arange(3.0), "time_utc": np.ones(3)})
+    assert "Wrote time:utc as time_utc_" in ds.write(tmp_path / "a.las", cloud)[0]
+    assert ds.read(tmp_path / "a.las").fields["time_utc_"].tolist() == [0, 1, 2]
