@@ -16,6 +16,7 @@ from deform_studio.incontext.studio.network.model import StudioNetwork
 
 SLIGHT_NOISE = 0.15  # under it, foliage can be told from noise, and the spacing is undisturbed
 _HEAVY_NOISE = 1.2  # over it, the network's twelve neighbours show no surface
+_HOPELESS_NOISE = 1.1  # in a quarter of the points: over it, the whole cloud shows no detail
 _FOLIAGE_THICKNESS = 0.27
 _SMALLEST_SHARE = 7000  # a thinner one has lost the thin parts of the shape
 _LARGE = 150_000  # points, from which the network is spared wherever it can be
@@ -31,12 +32,15 @@ def smooth(
     if noise > _HEAVY_NOISE and len(points) >= 4 * _SMALLEST_SHARE:
         # A quarter of the points lie twice as far apart, so to them the noise is half as heavy.
         quarters = [NeighbourGraph.of(points[share::4]) for share in range(4)]
-        lighter = _measured_noise(network, quarters[0], token)[1]
-        if lighter > _HEAVY_NOISE / 2:
-            lighter = min(noise, max(lighter, roughness(quarters[0].points).noise))
+        measured = _measured_noise(network, quarters[0], token)[1]
+        if measured > _HEAVY_NOISE / 2:
+            lighter = min(noise, max(measured, roughness(quarters[0].points).noise))
             guide = np.empty_like(points)
             for share, quarter in enumerate(quarters):
                 guide[share::4] = smooth(network, quarter, token, lighter)
+            if measured < _HOPELESS_NOISE:
+                # The quarters round off small details. The whole keeps them, but stays rougher.
+                guide = (guide + transfer(network, points, token, jet_fitting=True).moved) / 2
             return fit_jets(network, points, guide)
 
     moved, wanted = points.copy(), np.ones(len(points), bool)
