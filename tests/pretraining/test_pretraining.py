@@ -96,6 +96,8 @@ def test_preparation_resumes_mends_its_cache_and_counts_failures(tmp_path, monke
         solves.append(self)
         if len(solves) == 1:
             raise InputError("This one cannot be solved.")
+        if len(solves) == 3:
+            stop.set()
         return solve(self)
 
     def prepare():
@@ -104,10 +106,7 @@ def test_preparation_resumes_mends_its_cache_and_counts_failures(tmp_path, monke
 
     monkeypatch.setattr(Cantilever, "solve", counted)
     clouds = np.random.default_rng(0).uniform(-0.5, 0.5, (6, 200, 3))
-    with (
-        watch(lambda *_: len(solves) == 3 and stop.set(), stop),
-        pytest.raises(Cancelled),
-    ):
+    with watch(None, stop), pytest.raises(Cancelled):
         prepare()
     assert len(solves) == 3
     solved, skipped = prepare()

@@ -44,9 +44,8 @@ def wall_thickness(
     normals = surface.normals
     fractions, opposite = surface.along(centres - _START * normals, centres - normals)
     parallel = (opposite >= 0) & (dot(normals, normals[opposite]) < -0.9)
-    return np.where(parallel, _START + fractions * (1 - _START), 1) * reach, np.where(
-        parallel, opposite, -1
-    )
+    depths = reach * (_START + fractions * (1 - _START))
+    return np.where(parallel, depths, reach), np.where(parallel, opposite, -1)
 
 
 def unlocking_sizes(
