@@ -48,8 +48,7 @@ def details(
             f"It first fails at {format_factor(failure.factor)} times the loads, by "
             f"{failure.mode} at {_place(solution, failure.location)}."
         )
-    title = "Most stressed" if unstable or shifted else "Weakest"
-    yield from _weakest(solution, failure.weakest, title)
+    yield from _weakest(solution, failure.weakest, fails_there=not (unstable or shifted))
     if failure.large and failure.factor and not unstable:
         yield "The factor follows its large deformation, so it is not strength over this stress."
     yield from _buckling(failure)
@@ -178,9 +177,9 @@ def _buckling(failure: Failure) -> Iterator[str]:
         )
 
 
-def _weakest(solution: Solution, weakest: Weakest, title: str) -> Iterator[str]:
+def _weakest(solution: Solution, weakest: Weakest, *, fails_there: bool) -> Iterator[str]:
     unit, place = solution.unit, _place(solution, weakest.location)
-    way = "by" if title == "Weakest" else "judged for"
+    title, way = ("Weakest", "by") if fails_there else ("Most stressed", "judged for")
     yield (
         f"{title} at {place}, {way} {weakest.mode}: {format_quantity(weakest.stress, 'stress')} "
         f"against a strength of {format_quantity(weakest.strength, 'stress')}."

@@ -21,12 +21,6 @@ _WITH_COLOUR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}
 _GPS_TIME_BIT = 1
 
 
-class _Points(laspy.ScaleAwarePointRecord):
-    def memoryview(self) -> memoryview:
-        """Plain bytes, since Python's buffers cannot describe a field with a colon in its name."""
-        return self.array.view(np.uint8).data
-
-
 def write(path: Path, shape: Shape) -> list[str]:
     source = shape.metadata.get("las", {})
     fields, losses = columns.numeric_fields(shape)
@@ -42,8 +36,7 @@ def write(path: Path, shape: Shape) -> list[str]:
             f"{header.scales.max():g}."
         )
     dimensions = _place_fields(header, flat, losses)
-    blank = np.zeros(len(steps), header.point_format.dtype())
-    data = laspy.LasData(header, _Points(blank, header.point_format, header.scales, header.offsets))
+    data = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(steps), header=header))
     for name, values in (dict(zip("XYZ", steps.T, strict=True)) | dimensions).items():
         data[name] = values
     losses += write_records(data, shape)
