@@ -113,6 +113,8 @@ def _trial(device: str) -> torch.Tensor:
     x = torch.linspace(0, 50, 2048).sin().view(1, 1, 64, 32).to(device).requires_grad_()
     y = functional.scaled_dot_product_attention(x, x, x)[0, 0]
     y = functional.gelu(functional.layer_norm(y @ y.mT, (64,)))
+    kernel = y[:, :27].reshape(8, 8, 3, 3, 3) / 216
+    y = y + functional.conv3d(y.view(1, 8, 8, 8, 8), kernel, padding=1).view_as(y)
     order = torch.arange(64, device=device).neg().argsort()
     y.index_select(0, order).topk(4).values.cumsum(0).mean().backward()
     assert x.grad is not None
