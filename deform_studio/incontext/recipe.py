@@ -16,6 +16,10 @@ def build(config: RunConfig, device: torch.device) -> Recipe:
         from deform_studio.incontext.studio.training.naming import NamingRecipe
 
         return NamingRecipe(config, device)
+    if config.preset == "heavy-noise":
+        from deform_studio.incontext.studio.training.heavy_noise import HeavyNoiseRecipe
+
+        return HeavyNoiseRecipe(config, device)
     from deform_studio.incontext.studio.training.pairs import PairsRecipe
     from deform_studio.incontext.studio.training.recipe import ShapesRecipe
 

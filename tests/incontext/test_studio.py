@@ -181,6 +181,8 @@ def test_cuda_agrees_with_the_cpu(model):
         ours, theirs = (ready(each, task, query, 0.5).points for each in (model, on_gpu))
         # Rounding can tip the choice between two proposals, which shifts the rows after them.
         assert np.quantile(distances_to(ours, theirs), 0.9) < 1e-4
+    ours, theirs = (ready(each, "denoise", sphere(20_000, 0.04), 1) for each in (model, on_gpu))
+    assert np.quantile(distances_to(ours.points, theirs.points), 0.9) < 1e-3
     chair = sample_evenly(make_shape("chair", UNSEEN), 1024)
     parts = [m.predict(chair.points, chair, chair.points).fields["part"] for m in (model, on_gpu)]
     assert np.mean(parts[0] == parts[1]) > 0.99

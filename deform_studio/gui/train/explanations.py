@@ -16,6 +16,8 @@ _LOWER_IS_BETTER = {
     "sparse": f"{_CHAMFER}, for thinned scans",
     "denoising": f"{_CHAMFER}, for clouds with outliers",
     "noisy": f"{_CHAMFER}, for scanner noise",
+    "off_surface": "The squared distance to the true surface, over the noise's variance",
+    "uncovered": "The squared distance from the true surface, over the noise's variance",
     "implicit": "The error of the learned distance to the surface",
     "contrast": "How hard two views of one shape are to match (NT-Xent)",
     "fidelity": "The error of the predicted displacements, against finite elements",
@@ -26,6 +28,7 @@ _OTHERS = {
     "beam_error": "Beam theory's median error. It is the figure to beat, and does not change.",
     "prompts_read": "The fraction of prompts whose task is recognised. Higher is better.",
     "labels_right": "The fraction of points that get the right label. Higher is better.",
+    "parts_iou": "How well the named parts overlap the true ones, in percent. Higher is better.",
 }
 
 

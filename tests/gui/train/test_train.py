@@ -10,6 +10,7 @@ import deform_studio as ds
 from deform_studio.document.by_example.prediction import Predictions
 from deform_studio.document.core.active_models import ActiveModels
 from deform_studio.document.train.form import TrainForm
+from deform_studio.document.train.jobs import MODELS
 from deform_studio.geometry.procedural import make_shape
 from deform_studio.gui.train.chart import round_ticks
 from deform_studio.gui.widgets import dialogs
@@ -186,3 +187,15 @@ def test_any_range_gets_a_few_ticks():
         ticks = round_ticks(low, low + span)
         assert 2 <= len(ticks) <= 5
         assert low <= ticks[0] < ticks[-1] <= low + span
+
+
+def test_every_preset_can_be_chosen(open_train, settle, tmp_path):
+    window, panel = open_train()
+    for model, trainable in MODELS.items():
+        for name, preset in trainable.presets.items():
+            fine_tune = bool(preset.values.get("start_from"))
+            form = TrainForm(model, fine_tune, name, folder=str(tmp_path))
+            window.document.change(None, form)
+            settle(window)
+            assert form.values()["preset"] == name
+            assert preset.description.rstrip(".") in panel.form._description.text()

@@ -8,17 +8,18 @@ from torch import Tensor
 
 from deform_studio.geometry.cloud.neighbour_graph import NeighbourGraph
 from deform_studio.geometry.cloud.neighbours import nearest
-from deform_studio.geometry.cloud.spacing import roughness
 from deform_studio.geometry.vectors import length
+from deform_studio.incontext.studio.inference.heavy_noise import measured_deviation, voxel_denoised
 from deform_studio.incontext.studio.inference.smooth_patches import project_smooth_points
 from deform_studio.incontext.studio.inference.transfer import FEWEST_POINTS, fit_jets, transfer
 from deform_studio.incontext.studio.network.model import StudioNetwork
 
 SLIGHT_NOISE = 0.15  # under it, foliage can be told from noise, and the spacing is undisturbed
-_HEAVY_NOISE = 1.2  # over it, the network's twelve neighbours show no surface
-_HOPELESS_NOISE = 1.1  # in a quarter of the points: over it, the whole cloud shows no detail
+_PERHAPS_HEAVY = 0.7  # by the rough estimate. It is then measured
+_HEAVY_NOISE = 0.5  # over it, voxels show more of a surface than a point's neighbours do
+_HEAVY_IF_LARGE = 1.0  # under it, most voxels are empty, and quadrics are far quicker
+_FEWEST_FOR_VOXELS = 2000
 _FOLIAGE_THICKNESS = 0.27
-_SMALLEST_SHARE = 7000  # a thinner one has lost the thin parts of the shape
 _LARGE = 150_000  # points, from which the network is spared wherever it can be
 _CLUTTERED = 0.2  # a large cloud with more than this fraction left over, as a town has
 _PROBES, _PROBE_POINTS = 10, 500
@@ -29,27 +30,23 @@ def smooth(
 ) -> np.ndarray:
     """The graph's points (N, 3), which are in random order, without `noise` or less."""
     points, large = graph.points, len(graph.points) >= _LARGE
-    if noise > _HEAVY_NOISE and len(points) >= 4 * _SMALLEST_SHARE:
-        # A quarter of the points lie twice as far apart, so to them the noise is half as heavy.
-        quarters = [NeighbourGraph.of(points[share::4]) for share in range(4)]
-        measured = _measured_noise(network, quarters[0], token)[1]
-        if measured > _HEAVY_NOISE / 2:
-            lighter = min(noise, max(measured, roughness(quarters[0].points).noise))
-            guide = np.empty_like(points)
-            for share, quarter in enumerate(quarters):
-                guide[share::4] = smooth(network, quarter, token, lighter)
-            if measured < _HOPELESS_NOISE:
-                # The quarters round off small details. The whole keeps them, but stays rougher.
-                guide = (guide + transfer(network, points, token, jet_fitting=True).moved) / 2
-            return fit_jets(network, points, guide)
-
     moved, wanted = points.copy(), np.ones(len(points), bool)
-    if large:
+    denoiser = network.voxel_denoiser
+    if denoiser and noise > _PERHAPS_HEAVY and len(points) >= _FEWEST_FOR_VOXELS:
+        deviation = measured_deviation(denoiser, graph, noise * float(np.median(graph.spacing)))
+        # By the spacing around each point, since a scan thins out with range.
+        spacings = graph.spacing[graph.neighbours].mean(1)
+        wanted = deviation < (_HEAVY_IF_LARGE if large else _HEAVY_NOISE) * spacings
+        for _ in range(2):  # the fringe of heavy noise is sparse too
+            wanted &= wanted[graph.neighbours].all(1)
+        if not wanted.all():
+            moved = voxel_denoised(denoiser, points, deviation, ~wanted)
+    if large and wanted.any():
         deviation, measured = _measured_noise(network, graph, token)
         deviation = min(deviation, 1.5 * noise * float(np.median(graph.spacing)))
         noise = min(noise, measured)
         offsets, done = project_smooth_points(graph, deviation)
-        moved, wanted = points + offsets, ~done
+        moved, wanted = moved + offsets * wanted[:, None], wanted & ~done
     if noise < SLIGHT_NOISE:
         planes = graph.planes(wanted)
         wanted &= planes.thickness[graph.neighbours].mean(1) < _FOLIAGE_THICKNESS

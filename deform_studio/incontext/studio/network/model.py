@@ -34,6 +34,7 @@ from deform_studio.incontext.studio.network.layers import (
 )
 from deform_studio.incontext.studio.network.prompt_features import FEATURES, AlignedPair, describe
 from deform_studio.incontext.studio.network.selection import Allocation, Region
+from deform_studio.incontext.studio.network.voxel_denoiser import VoxelDenoiser
 from deform_studio.nn.linear import Linear
 from deform_studio.nn.neighbours import gather
 from deform_studio.runtime.errors import InputError
@@ -48,7 +49,7 @@ _SMALLEST_MOVE = 0.01  # in point spacings
 
 @dataclass(frozen=True)
 class Architecture:
-    """The defaults are the shipped network's."""
+    """The default sizes are the shipped network's."""
 
     widths: tuple[int, ...] = (80, 128, 160)
     """The transfer network's channels on all points, a quarter and a sixteenth of them."""
@@ -59,6 +60,8 @@ class Architecture:
     label_depth: int = 6
     named_parts: int = 0
     """How many parts of a labelled training set it knows by number."""
+    heavy_noise: bool = False
+    """Whether it has the voxel denoiser, which is trained apart and added. The shipped one has."""
     conditioning: str = "extracted"
     """The paper's ablations replace the task token by a static "identity", or by "none"."""
     motion: str = "smooth"
@@ -360,6 +363,7 @@ class StudioNetwork(nn.Module):
         self.jet_fitting = JetFitting()
         self.labelling = Labelling(sizes.label_local, sizes.label_width, sizes.label_depth)
         self.naming = Naming(sizes.named_parts) if sizes.named_parts else None
+        self.voxel_denoiser = VoxelDenoiser() if sizes.heavy_noise else None
 
     def read(self, pair: AlignedPair) -> PromptReading:
         if self.architecture.conditioning == "extracted":

@@ -16,6 +16,7 @@ from deform_studio.incontext.studio.network.model import (
     Naming,
     StudioNetwork,
 )
+from deform_studio.incontext.studio.training.starting import starting_network
 from deform_studio.nn.random import RandomGenerator
 from deform_studio.nn.sampling import unit_ball
 from deform_studio.runtime.errors import InputError
@@ -23,7 +24,6 @@ from deform_studio.training.config import RunConfig
 from deform_studio.training.data.packs import ShapeSet, load_shapes
 from deform_studio.training.data.sampler import BatchSampler
 from deform_studio.training.recipe import Batch, Recipe
-from deform_studio.training.weights import read_weights
 
 _HELD_OUT = 256
 _STRETCH = 0.1  # the log-scale by which shapes are varied along each axis
@@ -46,7 +46,7 @@ class NamingRecipe(Recipe):
         training = shapes.subset("train")
         self._sampler = BatchSampler(training, device, LABEL_POINTS)
         related = _related(training, categories[training.rows])
-        self.network = _with_naming(config.start_from, related).to(device)
+        self.network = _with_naming(starting_network(config), related).to(device)
         validation = shapes.subset("val")
         random = RandomGenerator(torch.Generator(device).manual_seed(0))
         sampler = BatchSampler(validation if len(validation) else training, device, LABEL_POINTS)
@@ -108,12 +108,9 @@ def _related(shapes: ShapeSet, categories: np.ndarray) -> Tensor:
     return torch.from_numpy(occurs.T @ occurs)
 
 
-def _with_naming(path: str, related: Tensor) -> StudioNetwork:
-    """The network at `path`. One that names these parts already goes on from what it knows."""
-    state, description = read_weights(path, "deformpic")
-    if description.get("network") != "studio":
-        raise InputError(f"{path} holds no studio network, so it cannot learn to name parts.")
-    network = StudioNetwork.holding(state, description).requires_grad_(False)
+def _with_naming(network: StudioNetwork, related: Tensor) -> StudioNetwork:
+    """A network that names these parts already goes on from what it knows."""
+    network.requires_grad_(False)
     if network.naming is None or not torch.equal(network.naming.related, related):
         network.architecture = replace(network.architecture, named_parts=len(related))
         network.naming = Naming(len(related))

@@ -21,6 +21,8 @@ from deform_studio.incontext.studio.training.corruption import (
 )
 from deform_studio.incontext.studio.training.examples import prefixed, under
 from deform_studio.incontext.studio.training.options import Options
+from deform_studio.incontext.studio.training.samplings import FIRST_HELD_OUT
+from deform_studio.incontext.studio.training.starting import starting_network
 from deform_studio.incontext.studio.training.views import ViewPool
 from deform_studio.nn.chamfer import chamfer
 from deform_studio.nn.random import RandomGenerator
@@ -38,8 +40,6 @@ _SCORED = {
 }
 # The examples in one row of a batch, and the most points that each starts with.
 _ROW = dict(zip(("scarce", "few", "many", "noisy"), (*BANDS, POINTS), strict=True))
-# Procedural shapes are numbered, and those from here on are never trained on.
-_FIRST_HELD_OUT = 10**7
 
 
 @dataclass
@@ -58,8 +58,11 @@ class StudioRecipe(Recipe):
 
     def __init__(self, config: RunConfig, device: torch.device) -> None:
         self._options = Options(**config.options)
-        sizes = Architecture(conditioning=self._options.conditioning)
+        heavy_noise = bool(config.start_from) and starting_network(config).architecture.heavy_noise
+        sizes = Architecture(conditioning=self._options.conditioning, heavy_noise=heavy_noise)
         self.network = StudioNetwork(sizes).to(device)
+        if self.network.voxel_denoiser:
+            self.network.voxel_denoiser.requires_grad_(False)
 
     def describe(self) -> dict[str, Any]:
         return self.network.describe()
@@ -102,7 +105,7 @@ class ShapesRecipe(StudioRecipe):
             raise InputError("With no --data, the option 'procedural' must be at least 1.")
         self._pool = ViewPool(range(made), training, self._options.samplings, device)
         unseen = range(
-            _FIRST_HELD_OUT, _FIRST_HELD_OUT + (min(held, 200) if made or not validation else 0)
+            FIRST_HELD_OUT, FIRST_HELD_OUT + (min(held, 200) if made or not validation else 0)
         )
         pool = ViewPool(unseen, validation or None, 2, device)
         random = RandomGenerator(torch.Generator(device).manual_seed(0))

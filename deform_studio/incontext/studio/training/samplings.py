@@ -1,7 +1,7 @@
 """Many different samplings of each training shape. NumPy only, so that children can share it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,6 +14,8 @@ from deform_studio.runtime.progress import report
 
 POINTS = 1024
 CANDIDATES = 3 * POINTS
+# Procedural shapes are numbered, and those from here on are never trained on.
+FIRST_HELD_OUT = 10**7
 _SHAPES_A_CHILD = 250
 # Whole shapes, sampled at random or evenly; pieces of a dense scan; a pack's own rows.
 RANDOM, EVEN, PATCH, STORED = range(4)
@@ -29,11 +31,15 @@ Candidates = dict[str, np.ndarray]
 
 def of_procedural(numbers: Sequence[int]) -> Candidates:
     """Two whole samplings and three patches of each of the numbered procedural shapes."""
+    return on_all_cores(_of_numbers, numbers)
+
+
+def on_all_cores(make: Callable[[Sequence[int]], Candidates], numbers: Sequence[int]) -> Candidates:
     shares = [numbers[i : i + _SHAPES_A_CHILD] for i in range(0, len(numbers), _SHAPES_A_CHILD)]
     if len(shares) == 1:
-        return _of_numbers(numbers)
+        return make(numbers)
     with ThreadPoolExecutor(os.cpu_count()) as threads:
-        return join(list(threads.map(lambda share: run_in_child(_of_numbers, share), shares)))
+        return join(list(threads.map(lambda share: run_in_child(make, share), shares)))
 
 
 def of_clouds(
