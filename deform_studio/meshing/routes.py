@@ -1,6 +1,7 @@
 """The ways from a shape in the unit ball to a checked solid, the most faithful first."""
 
 from contextlib import suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -33,6 +34,7 @@ from deform_studio.meshing.sizing import Sizing
 from deform_studio.meshing.validation import TOLERANCE, SurfaceFit, measure_fit
 from deform_studio.meshing.volume.filling import fill
 
+_MOST_THIN_IF_SEALED = 0.25
 _MOST_SHEETS = 0.3  # of a surface: with more loose sheets than this, repair is not tried
 _DENSE = 30_000  # points, from which normals are sure enough for Poisson reconstruction
 _SNAP = 1e-5  # joining parts moves faces by less than this
@@ -179,6 +181,13 @@ def _reconstructed(
     try:
         return _reconstructed_once(given, samples, samples.gap, patches, sizing)
     except NoInside:
+        if isinstance(given, Cloud):
+            # The ball may have slipped in through a sparse side. A sheet stays thin for any ball.
+            with suppress(Unmeshable):
+                wider = replace(samples, gap=1.6 * samples.gap)
+                checked = _reconstructed_once(given, wider, samples.gap, patches, sizing)
+                if checked.thin_share < _MOST_THIN_IF_SEALED:
+                    return checked
         raise
     except Unmeshable:
         # A smoother closing is easier to mesh, but must fit just as well.

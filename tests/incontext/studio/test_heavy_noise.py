@@ -8,6 +8,9 @@ import pytest
 import deform_studio as ds
 from deform_studio.cli.main import main
 from deform_studio.geometry.cloud.neighbour_graph import NeighbourGraph
+from deform_studio.geometry.cloud.neighbours import nearest
+from deform_studio.geometry.mesh.topology import piece_labels
+from deform_studio.geometry.sampling import sample_surface
 from deform_studio.incontext.studio.inference import heavy_noise
 from deform_studio.training.records.folder import RunFolder
 from deform_studio.training.weights import read_weights, write_weights
@@ -67,6 +70,15 @@ def test_a_sparse_end_of_a_dense_scan_is_denoised_too():
     x, _, heights = ds.denoise(query).points.T
     assert abs(heights[x < 3]).mean() < 0.2 * abs(query[:, 2]).mean()
     assert abs(heights[x > 3]).mean() < 0.5 * abs(query[:, 2]).mean()
+
+
+def test_a_scan_with_noise_a_third_of_its_wall_is_fit_to_mesh_after_one_pass(shared):
+    """Its sides are scanned far more sparsely than its faces."""
+    answer = ds.denoise(np.load(shared / "files/abc_part_scan.npy"))
+    solid = ds.tetrahedralize(answer)
+    assert piece_labels(len(solid.points), solid.tets).max() == 0
+    surface = sample_surface(solid, 50_000).points
+    assert np.quantile(nearest(surface, answer.points)[0], 0.9) < 0.01 * solid.diagonal
 
 
 @pytest.fixture
