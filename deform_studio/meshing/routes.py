@@ -1,7 +1,6 @@
 """The ways from a shape in the unit ball to a checked solid, the most faithful first."""
 
 from contextlib import suppress
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
