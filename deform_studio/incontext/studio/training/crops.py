@@ -92,7 +92,7 @@ def _crop(mesh: Surface, random: np.random.Generator) -> Crops:
     corners = points[mesh.faces]
     near = length(np.maximum(corners.min(1), -corners.max(1)).clip(0)) < RADIUS
     piece = Surface(points, mesh.faces[near])
-    share = np.mean(length(sample_surface(piece, 2000, seed).points) < RADIUS)
+    share = float(np.mean(length(sample_surface(piece, 2000, seed).points) < RADIUS))
     cloud = sample_surface(piece, int(1.1 * POINTS / max(share, 0.05)), seed)
     rows = np.resize(np.flatnonzero(length(cloud.points) < RADIUS), POINTS)
     crop = {
