@@ -1,4 +1,4 @@
-"""Copy weights, or a run's best ones, into models/, with the matrices in float16 to halve their size.
+"""Copy weights, or the best ones of a run, into models/, in float16 to halve their size.
 
 python scripts/ship_weights.py runs/physics models/physics.safetensors
 """
