@@ -291,7 +291,7 @@ class Labelling(nn.Module):
         features = self.detail(level, token, features + self.up(x, level.edges_from(coarse, 3)))
         keys, queries = self.descriptor(layer_norm(features)).float().chunk(2)  # (B, N, 64) each
         with torch.autocast(points.device.type, enabled=False):
-            attention = (queries @ keys.mT / 4).softmax(-1)  # (B, N, N)
+            attention = (queries / 4 @ keys.mT).softmax(-1)  # (B, N, N)
             one_hot = labels[..., None] == torch.arange(label_count, device=labels.device)
             return attention @ one_hot.float()
 

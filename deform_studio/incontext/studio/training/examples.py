@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from deform_studio.incontext.corruptions import POINTS, turn_about
-from deform_studio.incontext.studio.network.model import LABEL_SLOTS
+from deform_studio.incontext.corruptions import POINTS
 from deform_studio.incontext.studio.network.prompt_features import AlignedPair
 from deform_studio.incontext.studio.training.corruption import (
     DENOISING,
@@ -20,13 +19,11 @@ from deform_studio.incontext.studio.training.corruption import (
     typical_spacing,
 )
 from deform_studio.incontext.studio.training.options import Options
-from deform_studio.incontext.studio.training.views import ViewPool, draw_styles, poses
+from deform_studio.incontext.studio.training.views import ViewPool, draw_styles
 from deform_studio.nn.neighbours import gather, knn
 from deform_studio.nn.random import RandomGenerator
-from deform_studio.nn.sampling import unit_ball
 from deform_studio.training.recipe import Batch
 
-_MOST_PARTS = 256
 # Chamfer alone rewards piling new points onto known ones, so they keep this many spacings apart.
 MIN_GAP = 0.4
 
@@ -133,49 +130,6 @@ def prompts(
     shuffled = gather(after, lowest_first(keys, after_counts, random))
     after = torch.where(matched[:, None, None], after, shuffled)
     return AlignedPair(before, before_counts, after, after_counts, matched)
-
-
-def labelling(pool: ViewPool, size: int, random: RandomGenerator) -> Batch:
-    """Pairs of related shapes in about the same pose, with labels dealt out at random."""
-    pair = pool.draw_related(size, random)
-    # Users paint what they like, so shapes of one part are divided into patches.
-    painted = (pair[0][1] == pair[0][1][:, :1]).all(1, keepdim=True)
-    seeds = gather(_whitened(pair[0][0]), random.integers(size, LABEL_SLOTS, below=POINTS))
-    brushes = 2 + random.integers(size, below=5)
-    # Mostly one label a part, but some users lump parts together.
-    deal = random.orders(size, LABEL_SLOTS).repeat(1, _MOST_PARTS // LABEL_SLOTS + 1)
-    lumps = random.integers(*deal.shape, below=4)
-    deal = torch.where(random.chance(size, 1, of=0.12), deal.gather(1, lumps), deal)
-    pose = poses(size, random, tumbling=0.08)
-
-    batch = {}
-    for role, (points, parts) in zip(("labelled", "unlabelled"), pair, strict=True):
-        parts = torch.where(painted, knn(_whitened(points), seeds, 1, brushes)[..., 0], parts)
-        batch[role] = unit_ball(_vary(points, parts % LABEL_SLOTS, random) @ pose)
-        batch[f"{role}_parts"] = deal.gather(1, parts)
-    return batch
-
-
-def _whitened(points: Tensor) -> Tensor:
-    """Undoes the stretch by which two samplings of one shape differ."""
-    return (points - points.mean(1, keepdim=True)) / (points.std(1, keepdim=True) + 0.05)
-
-
-def _vary(points: Tensor, parts: Tensor, random: RandomGenerator) -> Tensor:
-    """Another shape of the same kind: parts resized, the whole stretched, warped and turned."""
-    size = len(points)
-    members = torch.nn.functional.one_hot(parts, LABEL_SLOTS).float()
-    centres = members.mT @ points / members.sum(1).clamp_min(1)[..., None]
-    boldness = random.uniform(size, 1, 1)
-    growth = (0.18 * boldness * random.normal(size, LABEL_SLOTS, 3)).exp() - 1
-    points = points + (points - gather(centres, parts)) * gather(growth, parts)
-    points = points * (0.2 * random.normal(size, 1, 3)).exp()
-    points = points + 0.09 * random.uniform(size, 1, 1) ** 2 * random.waves(points, 3, 1.5)
-    jitter = 0.015 * random.uniform(size, 1, 1) ** 3
-    askew = 0.15 * random.normal(size) * random.chance(size, of=0.25)
-    heading = askew + random.uniform(size, high=2 * torch.pi) * random.chance(size, of=0.03)
-    heading = heading + random.integers(size, below=4) * random.chance(size, of=0.05) * torch.pi / 2
-    return (points + jitter * random.normal(size, POINTS, 3)) @ turn_about(2, heading)
 
 
 def prefixed(prefix: str, batch: Batch) -> Batch:

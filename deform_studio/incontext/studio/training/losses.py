@@ -121,17 +121,24 @@ def idle_loss(reading: PromptReading) -> Tensor:
 
 
 def label(network: StudioNetwork, batch: Batch) -> tuple[Tensor, Tensor]:
-    """The loss and the accuracy, over the query's points whose part the prompt has."""
+    """The loss and the accuracy, over the query's points whose part the prompt has.
+
+    The loss is cross-entropy with a soft Jaccard loss (Rahman and Wang, 2016).
+    """
     given, wanted = batch["labelled_parts"], batch["unlabelled_parts"]
     probabilities = network.labelling(batch["labelled"], given, batch["unlabelled"], LABEL_SLOTS)
     slots = torch.arange(LABEL_SLOTS, device=given.device)
-    known = (given[..., None] == slots).any(1).gather(1, wanted)
+    shown, true = (given[..., None] == slots).any(1), wanted[..., None] == slots
+    known = shown.gather(1, wanted)
     # Small parts count for more, as they do in a mean over parts.
-    weights = known / (wanted[..., None] == slots).sum(1).gather(1, wanted).add(8).sqrt()
+    weights = known / true.sum(1).gather(1, wanted).add(8).sqrt()
     weights = weights / weights.sum(1, keepdim=True).clamp_min(1e-6)
     log_loss = -(probabilities.gather(2, wanted[..., None])[..., 0] + 1e-3).log()
     right = probabilities.argmax(-1) == wanted
-    return (weights * log_loss).sum(1).mean(), (weights * right).sum(1).mean()
+    said = probabilities * known[..., None]
+    overlap = (said * true).sum(1)
+    jaccard = _mean(overlap / ((said + true).sum(1) - overlap + 1), shown & true.any(1))
+    return ((weights * log_loss).sum(1) + 1 - jaccard).mean(), (weights * right).sum(1).mean()
 
 
 def _chamfer(

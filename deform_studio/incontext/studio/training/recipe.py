@@ -20,6 +20,7 @@ from deform_studio.incontext.studio.training.corruption import (
     Corruption,
 )
 from deform_studio.incontext.studio.training.examples import prefixed, under
+from deform_studio.incontext.studio.training.labelled_pairs import labelled_pairs
 from deform_studio.incontext.studio.training.options import Options
 from deform_studio.incontext.studio.training.samplings import FIRST_HELD_OUT
 from deform_studio.incontext.studio.training.starting import starting_network
@@ -119,14 +120,14 @@ class ShapesRecipe(StudioRecipe):
                 most, examples.transfer(pool, corruption, self._options, random)
             )
         self._held_out_idle = examples.idle_prompts(pool, held, self._options, random)
-        self._held_out_labels = examples.labelling(pool, held, random)
+        self._held_out_labels = labelled_pairs(pool, held, random)
 
     def batch(self, size: int, generator: torch.Generator) -> Batch:
         """Each row has examples of every sort, so that any share of the rows is a batch."""
         random = RandomGenerator(generator)
         batch = {} if self._labels_only else self._transfer_batch(size, random)
         if self._label_every:
-            batch |= prefixed("parts", examples.labelling(self._pool, size, random))
+            batch |= prefixed("parts", labelled_pairs(self._pool, size, random))
         return batch
 
     def _transfer_batch(self, size: int, random: RandomGenerator) -> Batch:
@@ -169,8 +170,8 @@ class ShapesRecipe(StudioRecipe):
         """Chamfer ×1000 by kind of corruption, and the accuracy on prompts and on labels."""
         scores = {} if self._labels_only else self._transfer_scores()
         if self._label_every:
-            log_loss, scores["labels_right"] = losses.label(self.network, self._held_out_labels)
-            scores["validation"] = scores.get("validation", 0) + 0.1 * log_loss
+            label_loss, scores["labels_right"] = losses.label(self.network, self._held_out_labels)
+            scores["validation"] = scores.get("validation", 0) + 0.1 * label_loss
         return {name: float(score) for name, score in scores.items()}
 
     def _transfer_scores(self) -> dict[str, Tensor]:
