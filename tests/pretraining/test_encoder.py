@@ -67,6 +67,11 @@ def test_one_example_a_class_sorts_new_shapes(shipped, examples):
     assert (found == np.repeat(FAMILIES, 3)).mean() > 0.9  # chance is 0.17
 
 
+@pytest.mark.filterwarnings("error")
+def test_one_example_each_of_many_classes_gives_no_warning():
+    assert classify(LabelledFeatures(np.eye(30), np.arange(30)), np.eye(30)[7:8]) == [7]
+
+
 @pytest.mark.parametrize(
     ("clouds", "up", "words"),
     [

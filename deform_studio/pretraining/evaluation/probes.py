@@ -1,5 +1,6 @@
 """What frozen features are worth: linear SVMs, on all the labels or on a few. No torch."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -85,7 +86,9 @@ def classify(examples: LabelledFeatures, features: np.ndarray) -> np.ndarray:
     if len(np.unique(examples.labels)) < 2:
         raise InputError("Sorting needs examples of at least two classes.")
     machine = SVC(C=_FEW_SHOT_PENALTY, kernel="precomputed", break_ties=True)
-    machine.fit(examples.features @ examples.features.T, examples.labels)
+    with warnings.catch_warnings():  # one example a class looks to scikit-learn like regression
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        machine.fit(examples.features @ examples.features.T, examples.labels)
     return machine.predict(features @ examples.features.T)
 
 
