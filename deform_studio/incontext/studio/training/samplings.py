@@ -39,7 +39,11 @@ def on_all_cores(make: Callable[[Sequence[int]], Candidates], numbers: Sequence[
     if len(shares) == 1:
         return make(numbers)
     with ThreadPoolExecutor(os.cpu_count()) as threads:
-        return join(list(threads.map(lambda share: run_in_child(make, share), shares)))
+        made = []
+        for share in threads.map(lambda share: run_in_child(make, share), shares):
+            made.append(share)
+            report("Making shapes", len(made) / len(shares))
+    return join(made)
 
 
 def of_clouds(
