@@ -10,6 +10,7 @@ from deform_studio.geometry.cloud.duplicates import merge_duplicates
 from deform_studio.geometry.cloud.neighbour_graph import CHUNK, NeighbourGraph
 from deform_studio.geometry.cloud.neighbours import build_tree, nearest
 from deform_studio.geometry.cloud.pca import principal_axes
+from deform_studio.geometry.mesh.topology import connected_labels
 from deform_studio.geometry.sampling import random_indices
 from deform_studio.runtime.progress import check_cancelled
 
@@ -18,6 +19,8 @@ _RANDOM_CONTRAST = 1.25  # the ninth decile of spacing over its median, for rand
 _FOG = 0.004  # as a fraction of the points
 _DEVIATIONS = 4.0
 _LINE_COSINE = np.cos(np.radians(5))
+_FLAT, _ROUGHLY_FLAT = 0.12, 0.3  # a neighbourhood's thickness over its width
+_GRADUAL = 3.0  # the longest step along a surface, in spacings of its denser end
 
 
 def isolated_points(points: np.ndarray, noise: float = 0.0) -> np.ndarray:
@@ -43,12 +46,17 @@ def isolated_in(graph: NeighbourGraph, noise: float) -> np.ndarray:
     outside, aloft = _above_or_below(graph.points, spacing <= decile)
     remote = spacing > np.where(outside, max(3.5 * median, decile), 2.8 * decile * contrast**0.5)
     sparse = spacing > 2 * median
-    outliers = remote & (aloft | ~_lined_up(graph.points, remote, sparse, median))
+    suspects = remote & ~_in_a_scan_line(graph, remote)
+    stray = suspects & ~_lined_up(graph.points, suspects, sparse, median, _FLAT)
+    rough = _lined_up(graph.points, stray, sparse, median, _ROUGHLY_FLAT)
+    stray &= ~_in_a_corner(graph, stray, remote & (rough | ~stray))
+    # Outliers can line up too. High above the scan, a wall must also lead back to it.
+    outliers = stray | (suspects & aloft & ~_attached(graph, spacing <= decile, rough | ~stray))
     # Where a fog of outliers fills the scan, what hovers over its surfaces is more of the same.
     foggy = bool((outliers & ~outside).mean() > _FOG and contrast < 1.25 * _RANDOM_CONTRAST)
     least_scatter = 0.15 if foggy else 0.3 * np.clip(contrast / _RANDOM_CONTRAST, 1, 1.5) ** 2
     off = _off_the_surface(graph, remote, max(noise, least_scatter), foggy)
-    return outliers | (off & ~_lined_up(graph.points, off, sparse, median, planes=False))
+    return outliers | (off & ~_lined_up(graph.points, off, sparse, median, flatness=0))
 
 
 def _thick_fog(graph: NeighbourGraph) -> np.ndarray:
@@ -66,7 +74,7 @@ def _thick_fog(graph: NeighbourGraph) -> np.ndarray:
 
 
 def _lined_up(
-    points: np.ndarray, suspects: np.ndarray, sparse: np.ndarray, width: float, planes: bool = True
+    points: np.ndarray, suspects: np.ndarray, sparse: np.ndarray, width: float, flatness: float
 ) -> np.ndarray:
     """Which `suspects` (N,) form lines or planes with other `sparse` points: wires and walls."""
     found, rows = np.zeros(len(points), bool), np.flatnonzero(suspects)
@@ -76,7 +84,41 @@ def _lined_up(
         some = rows[start : start + CHUNK]
         around = nearest(others, points[some], min(13, others.n))[1][:, 1:]
         offsets = others.data[around] - points[some, None]
-        found[some] = _on_a_line(offsets, width) | (planes & _on_a_plane(offsets))
+        found[some] = _on_a_line(offsets, width) | _on_a_plane(offsets, flatness)
+    return found
+
+
+def _attached(graph: NeighbourGraph, dense: np.ndarray, through: np.ndarray) -> np.ndarray:
+    """Which points (N,) lead to the `dense` ones in short steps, `through` the marked ones."""
+    rows, spacing = np.flatnonzero(through & ~dense), graph.spacing
+    others = graph.neighbours[rows]
+    short = graph.distances[rows] < _GRADUAL * np.minimum(spacing[rows, None], spacing[others])
+    links = short & through[others]
+    nodes = np.where(dense, 0, (~dense).cumsum())  # all dense points are one
+    groups = connected_labels(
+        nodes.max() + 1, nodes[rows[links.nonzero()[0]]], nodes[others[links]]
+    )
+    return groups[nodes] == groups[0]
+
+
+def _in_a_corner(graph: NeighbourGraph, suspects: np.ndarray, walls: np.ndarray) -> np.ndarray:
+    """Which `suspects` (N,) have points of `walls` around them, and lie as close as those do."""
+    found, rows = np.zeros_like(suspects), np.flatnonzero(suspects)
+    others = graph.neighbours[rows]
+    close = graph.spacing[rows] < 1.15 * np.median(graph.spacing[others], axis=1)
+    for _ in range(2):
+        found[rows] = close & ((walls | found)[others].sum(1) >= 3)
+    return found
+
+
+def _in_a_scan_line(graph: NeighbourGraph, suspects: np.ndarray) -> np.ndarray:
+    """Which `suspects` (N,) are in a run of equal steps, as a sweeping beam leaves at any range."""
+    found, rows = np.zeros_like(suspects), np.flatnonzero(suspects)
+    trios = np.c_[rows, graph.neighbours[rows, :2]]
+    steps = graph.distances[trios, 0]
+    bends = graph.points[graph.neighbours[trios, :2]].sum(2) - 2 * graph.points[trios]
+    midway = np.linalg.norm(bends, axis=-1) < 0.2 * steps
+    found[rows] = (midway.sum(1) >= 2) & (steps[:, 0] < 1.5 * steps[:, 1])
     return found
 
 
@@ -110,7 +152,7 @@ def _off_the_surface(
         found = nearest(graph.tree, graph.points[some], 21)[1][:, 1:]
         neighbours[start : start + CHUNK] = found
         offsets = graph.points[found] - graph.points[some, None]
-        coplanar[start : start + CHUNK] = _on_a_plane(offsets)
+        coplanar[start : start + CHUNK] = _on_a_plane(offsets, _FLAT)
         unit = np.median(spacing[found], axis=1, keepdims=True)
         # Other outliers among the neighbours must not widen the scatter.
         weights = (np.minimum(1, unit / spacing[found]) ** 4)[..., None]
@@ -142,7 +184,7 @@ def _on_a_line(offsets: np.ndarray, width: float) -> np.ndarray:
     return ((on_line.sum(-1) >= 4) & (steps.max(-1) < 0.6 * steps.sum(-1))).any(1)
 
 
-def _on_a_plane(offsets: np.ndarray) -> np.ndarray:
+def _on_a_plane(offsets: np.ndarray, flatness: float) -> np.ndarray:
     """Whether the neighbours at `offsets` (Q, K, 3) lie in a plane through 0."""
     variances = np.linalg.eigvalsh(offsets.mT @ offsets)
-    return (variances[:, 0] < 0.12**2 * variances[:, 1]) & (offsets.shape[1] >= 8)
+    return (variances[:, 0].clip(0) < flatness**2 * variances[:, 1]) & (offsets.shape[1] >= 8)

@@ -9,6 +9,29 @@ def floor(count, side, seed=0):
     return np.random.default_rng(seed).uniform(-side / 2, side / 2, (count, 3)) * (1, 1, 0)
 
 
+def tripod_scan(low, high, noise, steps=(280, 140)):
+    """The inside of a box from the origin, in equal steps of angle, with noise along each beam."""
+    turn, tilt = np.mgrid[0 : 6.26 : steps[0] * 1j, -1.05 : 1.2 : steps[1] * 1j].reshape(2, -1)
+    beams = np.c_[np.cos(tilt) * np.cos(turn), np.cos(tilt) * np.sin(turn), np.sin(tilt)] + 1e-9
+    ranges = (np.where(beams > 0, high, low) / beams).min(1)
+    return beams * np.random.default_rng(0).normal(ranges, noise)[:, None]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "noise", "steps"),
+    [
+        ((-1, -1.5, -1.2), (12, 4, 2.5), 0.003, (280, 140)),
+        ((-1, -1.5, -1.2), (12, 4, 2.5), 0.03, (280, 140)),
+        ((-1, -1.5, -1.2), (12, 4, 2.5), 0.003, (900, 48)),
+        ((-1.5, -20, -1.4), (30, 10, 8), 0.01, (280, 140)),
+    ],
+)
+def test_the_far_end_of_a_room_stays_when_the_scanner_stands_by_a_wall(low, high, noise, steps):
+    scan = tripod_scan(low, high, noise, steps)
+    found = isolated_points(np.vstack([(60, 0, 30), scan]))
+    assert found[0] and found[1:][scan[:, 0] > 0.6 * high[0]].mean() < 0.05
+
+
 def test_far_returns_stay_and_points_high_above_go():
     random = np.random.default_rng(0)
     ranges, angles = 2 / np.tan(random.uniform(0.03, 0.6, 9000)), random.uniform(0, 6.28, 9000)
