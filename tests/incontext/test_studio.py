@@ -150,6 +150,17 @@ def test_explain_names_the_task_and_reproduces_it(model, task, words):
     assert explanation.fidelity > 0.7
 
 
+@pytest.mark.parametrize("strength", [0.11, 0.14, 0.17])
+@pytest.mark.parametrize("numbered", [True, False])
+def test_slight_denoising_is_not_taken_for_a_change_of_fields(model, strength, numbered):
+    prompt = gallery.make_prompt("denoise", strength)
+    pair = [prompt.before, prompt.after]
+    if not numbered:
+        pair = [ds.Cloud(c.points, fields={"gain": c.fields["number"] * 7919 % 251}) for c in pair]
+    explanation = model.explain(*pair)
+    assert not explanation.refusal and "outliers" in explanation.summary
+
+
 @pytest.mark.parametrize(
     ("query", "options", "cause"),
     [

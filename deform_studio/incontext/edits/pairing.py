@@ -44,9 +44,12 @@ class Pairing:
         ours, points = self.rows[0][chosen], self.before.points
         if len(ours) == 0 or np.array_equal(self.rows[0], np.arange(len(points))):
             return np.ones(len(ours), bool)
-        frame, theirs = self.fit.frame, self.after.points[self.rows[1][chosen]]
-        rounding = length(self.fit.motion(frame.enter(points[ours])) - frame.enter(theirs))
-        reach = np.minimum(2 * frame.radius * rounding, 2 * SAME_POINT * point_spacing(points))
+        frame = self.fit.frame
+        start, end = frame.enter(points[self.rows[0]]), frame.enter(self.after.points[self.rows[1]])
+        shifts = length(self.fit.motion(start) - end)
+        # A point that was paired wrongly came from as far as any other did.
+        rounding = np.maximum(shifts[chosen], np.quantile(shifts, 0.99))
+        reach = np.minimum(2 * frame.radius * rounding, 3 * SAME_POINT * point_spacing(points))
         return nearest(points, points[ours], 2)[0][:, 1] > reach + 1e-9 * frame.radius
 
     @property
@@ -81,6 +84,9 @@ def pair_points(example: Example, most: str) -> Pairing:
         or (rows_match(start, end) and not _shifted_rows(start, end))
     ):
         return paired(np.arange(len(end)), np.zeros(len(end), bool), IDENTITY if same else None)
+    # Names come before places, which mislead where points moved slightly.
+    if (partners := _by_identifier(before, after)) is not None:
+        return paired(partners, np.bincount(partners, minlength=len(start)) == 0, None)
     exact = _coincident(start, end)
     if exact and _keeps_faces(before, after, *exact):
         pairing = paired(*exact, None)
@@ -88,10 +94,6 @@ def pair_points(example: Example, most: str) -> Pairing:
             return pairing
         # A slight motion can leave a point nearer to its neighbour's place than to its own.
         return paired(*_coincident(pairing.fit.motion(start), end) or exact, None)
-    if (partners := _by_identifier(before, after)) is not None:
-        return paired(
-            partners, np.bincount(partners[partners >= 0], minlength=len(start)) == 0, None
-        )
     if most != "none" and (pose := _congruent(start, end)):
         exact = _coincident(pose(start), end)
         if exact and _keeps_faces(before, after, *exact):
