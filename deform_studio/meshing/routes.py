@@ -33,6 +33,7 @@ from deform_studio.meshing.sizing import Sizing
 from deform_studio.meshing.validation import TOLERANCE, SurfaceFit, measure_fit
 from deform_studio.meshing.volume.filling import fill
 
+_WIDER_BALLS = (1.6, 2.4)
 _MOST_THIN_IF_SEALED = 0.25
 _MOST_SHEETS = 0.3  # of a surface: with more loose sheets than this, repair is not tried
 _DENSE = 30_000  # points, from which normals are sure enough for Poisson reconstruction
@@ -180,10 +181,10 @@ def _reconstructed(
     try:
         return _reconstructed_once(given, samples, samples.gap, patches, sizing)
     except NoInside:
-        if isinstance(given, Cloud):
-            # The ball may have slipped in through a sparse side. A sheet stays thin for any ball.
+        # The ball may have slipped in through a sparse side. A sheet stays thin for any ball.
+        for widening in _WIDER_BALLS if isinstance(given, Cloud) else ():
             with suppress(Unmeshable):
-                wider = replace(samples, gap=1.6 * samples.gap)
+                wider = replace(samples, gap=widening * samples.gap)
                 checked = _reconstructed_once(given, wider, samples.gap, patches, sizing)
                 if checked.thin_share < _MOST_THIN_IF_SEALED:
                     return checked
