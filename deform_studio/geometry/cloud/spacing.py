@@ -54,19 +54,24 @@ def roughness(points: np.ndarray) -> Roughness:
     distances, neighbours = nearest(tree, probes, 96)
     units = np.maximum(distances[:, :12].mean(1), 1e-300)
     patches = (points[neighbours] - probes[:, None]) / units[:, None, None]
-    noise = _scatter(patches[:, :14])
+    sparseness = distances[:, -1] / max(np.median(distances[:, -1]), 1e-300)
+    noise = _scatter(patches[:, :14], sparseness)
     # A small patch of heavy noise is a ball with no surface in it, and a large patch of a small
     # cloud is the whole shape.
     if noise > 0.2 and len(points) > 3000:
-        noise = max(noise, _scatter(patches))
+        noise = max(noise, _scatter(patches, sparseness))
     noise *= 1 + 2 * noise**2  # noise widens the spacing that it is measured in; fitted by trial
     theirs = nearest(tree, points[neighbours[:, 1:8]].reshape(-1, 3), 12)[0].mean(1).reshape(-1, 7)
     outliers = units > 2 * np.median(theirs, axis=1)
     return Roughness(noise, float(outliers.mean()))
 
 
-def _scatter(patches: np.ndarray) -> float:
-    """The residual of a quadric in the smoothest patches: edges and thin parts are not noise."""
+def _scatter(patches: np.ndarray, sparseness: np.ndarray) -> float:
+    """The residual of a quadric in the smoothest patches: edges and thin parts are not noise.
+
+    A scan thins out with range. Its noise may grow with the spacing or stay the same, and to assume
+    the wrong one makes one end look too smooth. So the higher of both readings counts.
+    """
     centres, _, axes = principal_axes(patches)
     height, u, v = np.moveaxis((patches - centres[:, None]) @ axes, -1, 0)
     basis = np.linalg.qr(np.stack([np.ones_like(u), u, v, u * u, u * v, v * v], -1))[0]
@@ -74,4 +79,5 @@ def _scatter(patches: np.ndarray) -> float:
     freedom = patches.shape[1] - 6
     # Noise alone puts the lowest tenth of the patches at about this fraction of its size.
     expected = 1 - 1.28 / np.sqrt(2 * freedom)
-    return float(np.quantile(np.sqrt(np.square(residual).sum(1) / freedom), 0.1) / expected)
+    scatters = np.sqrt(np.square(residual).sum(1) / freedom)
+    return float(np.quantile([scatters, scatters * sparseness], 0.1, axis=1).max() / expected)

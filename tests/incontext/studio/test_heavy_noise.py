@@ -72,6 +72,15 @@ def test_a_sparse_end_of_a_dense_scan_is_denoised_too():
     assert abs(heights[x > 3]).mean() < 0.5 * abs(query[:, 2]).mean()
 
 
+@pytest.mark.parametrize("deviation", [0.01, 0.03])
+def test_the_dense_end_of_a_scan_that_thins_with_range_is_denoised(deviation):
+    random = np.random.default_rng(0)
+    ranges, angles = 20 ** random.random(20_000), random.uniform(0, 1.5, 20_000)
+    floor = np.c_[ranges * np.cos(angles), ranges * np.sin(angles), 0 * ranges]
+    answer = ds.denoise(random.normal(floor, deviation)).points
+    assert answer[np.linalg.norm(answer, axis=1) < 1.4, 2].std() < 0.3 * deviation
+
+
 def test_a_scan_with_noise_a_third_of_its_wall_is_fit_to_mesh_after_one_pass(shared):
     """Its sides are scanned far more sparsely than its faces."""
     answer = ds.denoise(np.load(shared / "files/abc_part_scan.npy"))

@@ -20,6 +20,7 @@ _HEAVY_NOISE = 0.5  # over it, voxels show more of a surface than a point's neig
 _HEAVY_IF_LARGE = 1.0  # under it, most voxels are empty, and quadrics are far quicker
 _FEWEST_FOR_VOXELS = 2000
 _FOLIAGE_THICKNESS = 0.27
+_UNEVEN = 1.6  # a place must be so much denser or sparser to be judged apart from its scan
 _LARGE = 150_000  # points, from which the network is spared wherever it can be
 _CLUTTERED = 0.2  # a large cloud with more than this fraction left over, as a town has
 _PROBES, _PROBE_POINTS = 10, 500
@@ -31,11 +32,11 @@ def smooth(
     """The graph's points (N, 3), which are in random order, without `noise` or less."""
     points, large = graph.points, len(graph.points) >= _LARGE
     moved, wanted = points.copy(), np.ones(len(points), bool)
-    denoiser = network.voxel_denoiser
+    denoiser, usual = network.voxel_denoiser, float(np.median(graph.spacing))
+    # Noise is judged by the spacing around each point, since a scan thins out with range.
+    spacings = graph.spacing[graph.neighbours].mean(1)
     if denoiser and noise > _PERHAPS_HEAVY and len(points) >= _FEWEST_FOR_VOXELS:
-        deviation = measured_deviation(denoiser, graph, noise * float(np.median(graph.spacing)))
-        # By the spacing around each point, since a scan thins out with range.
-        spacings = graph.spacing[graph.neighbours].mean(1)
+        deviation = measured_deviation(denoiser, graph, noise * usual)
         wanted = deviation < (_HEAVY_IF_LARGE if large else _HEAVY_NOISE) * spacings
         for _ in range(2):  # the fringe of heavy noise is sparse too
             wanted &= wanted[graph.neighbours].all(1)
@@ -43,13 +44,13 @@ def smooth(
             moved = voxel_denoised(denoiser, points, deviation, ~wanted)
     if large and wanted.any():
         deviation, measured = _measured_noise(network, graph, token)
-        deviation = min(deviation, 1.5 * noise * float(np.median(graph.spacing)))
+        deviation = min(deviation, 1.5 * noise * usual)
         noise = min(noise, measured)
         offsets, done = project_smooth_points(graph, deviation)
         moved, wanted = moved + offsets * wanted[:, None], wanted & ~done
-    if noise < SLIGHT_NOISE:
-        planes = graph.planes(wanted)
-        wanted &= planes.thickness[graph.neighbours].mean(1) < _FOLIAGE_THICKNESS
+    slight = noise * usual < SLIGHT_NOISE * spacings * _UNEVEN ** np.sign(SLIGHT_NOISE - noise)
+    planes = graph.planes(wanted & slight)
+    wanted &= planes.thickness[graph.neighbours].mean(1) < _FOLIAGE_THICKNESS
 
     seen = np.flatnonzero(graph.dilated(wanted, 2))
     if len(seen) < FEWEST_POINTS:
