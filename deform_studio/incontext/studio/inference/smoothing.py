@@ -20,6 +20,7 @@ _HEAVY_NOISE = 0.5  # over it, voxels show more of a surface than a point's neig
 _HEAVY_IF_LARGE = 1.0  # under it, most voxels are empty, and quadrics are far quicker
 _FEWEST_FOR_VOXELS = 2000
 _FOLIAGE_THICKNESS = 0.27
+_DENSE_END = 0.75  # of the usual spacing. In a cloud of one density, under a tenth is so dense
 _UNEVEN = 1.6  # a place must be so much denser or sparser to be judged apart from its scan
 _LARGE = 150_000  # points, from which the network is spared wherever it can be
 _CLUTTERED = 0.2  # a large cloud with more than this fraction left over, as a town has
@@ -35,9 +36,12 @@ def smooth(
     denoiser, usual = network.voxel_denoiser, float(np.median(graph.spacing))
     # Noise is judged by the spacing around each point, since a scan thins out with range.
     spacings = graph.spacing[graph.neighbours].mean(1)
-    if denoiser and noise > _PERHAPS_HEAVY and len(points) >= _FEWEST_FOR_VOXELS:
+    heavy, densest = _HEAVY_IF_LARGE if large else _HEAVY_NOISE, np.quantile(spacings, 0.1) / usual
+    heavy_where_dense = densest < _DENSE_END and noise > max(heavy * densest, SLIGHT_NOISE)
+    perhaps_heavy = noise > _PERHAPS_HEAVY or heavy_where_dense
+    if denoiser and perhaps_heavy and len(points) >= _FEWEST_FOR_VOXELS:
         deviation = measured_deviation(denoiser, graph, noise * usual)
-        wanted = deviation < (_HEAVY_IF_LARGE if large else _HEAVY_NOISE) * spacings
+        wanted = deviation < heavy * spacings
         for _ in range(2):  # the fringe of heavy noise is sparse too
             wanted &= wanted[graph.neighbours].all(1)
         if not wanted.all():
