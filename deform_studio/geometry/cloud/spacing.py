@@ -15,6 +15,7 @@ from deform_studio.geometry.cloud.pca import principal_axes
 from deform_studio.geometry.sampling import random_indices
 
 _PROBES = 1500
+_THINNING = 2.0  # a cloud of one density varies less, even in the fringe of heavy noise
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def roughness(points: np.ndarray) -> Roughness:
     distances, neighbours = nearest(tree, probes, 96)
     units = np.maximum(distances[:, :12].mean(1), 1e-300)
     patches = (points[neighbours] - probes[:, None]) / units[:, None, None]
-    sparseness = distances[:, -1] / max(np.median(distances[:, -1]), 1e-300)
+    dense, usual, sparse = np.quantile(distances[:, -1], [0.1, 0.5, 0.9]) + 1e-300
+    sparseness = distances[:, -1] / usual if sparse > _THINNING * dense else np.ones(len(probes))
     noise = _scatter(patches[:, :14], sparseness)
     # A small patch of heavy noise is a ball with no surface in it, and a large patch of a small
     # cloud is the whole shape.
