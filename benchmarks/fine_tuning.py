@@ -8,6 +8,7 @@ the training pairs, and the trainer never sees them.
 """
 
 import argparse
+import itertools
 import json
 import tempfile
 from pathlib import Path
@@ -41,13 +42,15 @@ def write_pairs(folder, kind, families):
 
 
 def error(predict, prompts, tests):
-    """Mean Chamfer distance ×1000."""
-    return 1000 * np.mean(
-        [
-            ds.chamfer(predict(*prompts[index % len(prompts)], before), after)
-            for index, (before, after) in enumerate(tests)
-        ]
-    )
+    """Mean Chamfer distance ×1000, and how many were refused. Those stay as they were."""
+    distances, refused = [], 0
+    for (before, after), prompt in zip(tests, itertools.cycle(prompts)):
+        try:
+            answer = predict(*prompt, before)
+        except ds.InputError:
+            answer, refused = before, refused + 1
+        distances.append(ds.chamfer(answer, after))
+    return 1000 * np.mean(distances), refused
 
 
 def measure(kind, minutes, folder):
@@ -66,8 +69,8 @@ def measure(kind, minutes, folder):
     }
     steps = json.loads((folder / "run/status.json").read_text())["step"]
     print(f"{kind}: {len(taught)} pairs, {steps:,} steps; Chamfer ×1000 on {len(tests)} others")
-    for name, value in errors.items():
-        print(f"  {name:<14}{value:7.3f}")
+    for name, (value, refused) in errors.items():
+        print(f"  {name:<14}{value:7.3f}, {refused} refused")
 
 
 def main():
