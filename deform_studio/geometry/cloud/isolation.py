@@ -43,7 +43,8 @@ def isolated_in(graph: NeighbourGraph, noise: float) -> np.ndarray:
     median, decile = np.quantile(spacing[~_thick_fog(graph)], [0.5, 0.9])
     # The more a scan's spacing varies anyway, as it does with range, the less a gap tells.
     contrast = decile / median
-    outside, aloft = _above_or_below(graph.points, spacing <= decile)
+    dense = spacing <= decile
+    outside, aloft = _above_or_below(graph.points, dense)
     remote = spacing > np.where(outside, max(3.5 * median, decile), 2.8 * decile * contrast**0.5)
     sparse = spacing > 2 * median
     suspects = remote & ~_in_a_scan_line(graph, remote)
@@ -51,7 +52,10 @@ def isolated_in(graph: NeighbourGraph, noise: float) -> np.ndarray:
     rough = _lined_up(graph.points, stray, sparse, median, _ROUGHLY_FLAT)
     stray &= ~_in_a_corner(graph, stray, remote & (rough | ~stray))
     # Outliers can line up too. High above the scan, a wall must also lead back to it.
-    outliers = stray | (suspects & aloft & ~_attached(graph, spacing <= decile, rough | ~stray))
+    adrift = suspects & aloft & ~stray
+    if adrift.any():
+        adrift &= ~_attached(graph, dense, rough | ~stray)
+    outliers = stray | adrift
     # Where a fog of outliers fills the scan, what hovers over its surfaces is more of the same.
     foggy = bool((outliers & ~outside).mean() > _FOG and contrast < 1.25 * _RANDOM_CONTRAST)
     least_scatter = 0.15 if foggy else 0.3 * np.clip(contrast / _RANDOM_CONTRAST, 1, 1.5) ** 2
@@ -78,6 +82,8 @@ def _lined_up(
 ) -> np.ndarray:
     """Which `suspects` (N,) form lines or planes with other `sparse` points: wires and walls."""
     found, rows = np.zeros(len(points), bool), np.flatnonzero(suspects)
+    if len(rows) == 0:
+        return found
     others = build_tree(points[suspects | sparse])
     for start in range(0, len(rows) if others.n > 4 else 0, CHUNK):
         check_cancelled()
