@@ -20,6 +20,7 @@ from deform_studio.cli.main import main as deform_studio
 from deform_studio.geometry.frame import Frame
 from deform_studio.geometry.procedural import FAMILIES, make_shape
 from deform_studio.geometry.sampling import sample_evenly
+from deform_studio.incontext.model import Refusal
 
 POINTS = 1024
 KINDS = {
@@ -47,7 +48,7 @@ def error(predict, prompts, tests):
     for (before, after), prompt in zip(tests, itertools.cycle(prompts)):
         try:
             answer = predict(*prompt, before)
-        except ds.InputError:
+        except Refusal:
             answer, refused = before, refused + 1
         distances.append(ds.chamfer(answer, after))
     return 1000 * np.mean(distances), refused

@@ -30,7 +30,7 @@ def labelled_pairs(pool: ViewPool, size: int, random: RandomGenerator) -> Batch:
 
     batch = {}
     for role, (points, parts), labels in zip(
-        ("labelled", "unlabelled"), pair, divided(pair, random), strict=True
+        ("labelled", "unlabelled"), pair, _divided(pair, random), strict=True
     ):
         patches = knn(_whitened(points), seeds, 1, brushes)[..., 0]
         parts, labels = (torch.where(painted, patches, each) for each in (parts, labels))
@@ -39,7 +39,7 @@ def labelled_pairs(pool: ViewPool, size: int, random: RandomGenerator) -> Batch:
     return batch
 
 
-def divided(pair: list[tuple[Tensor, Tensor]], random: RandomGenerator) -> list[Tensor]:
+def _divided(pair: list[tuple[Tensor, Tensor]], random: RandomGenerator) -> list[Tensor]:
     """Both shapes' parts (B, N). In some pairs, one part's end or two ends become a new part."""
     (_, first), (_, second) = pair
     size = len(first)
